@@ -1,0 +1,1 @@
+//! What-if plans for a group, and the steps to get there.

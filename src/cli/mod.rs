@@ -1,0 +1,1 @@
+//! Flags, the config file and the wiring between modules.

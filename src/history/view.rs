@@ -1,0 +1,190 @@
+//! A group as it stood at one time, with every figure that rules and screens need.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Event, Flow};
+use crate::assign::{Assignor, Layout, Owners};
+use crate::model::{
+    BrokerId, Description, GroupKind, GroupState, Leader, Name, PartitionId, Retention, Roster,
+    Time, Unknown,
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct GroupView {
+    pub id: Name,
+    /// When the figures were read. Show their age from this.
+    pub at: Time,
+    /// Why the latest poll could not read the group. The figures are then the last good ones.
+    pub problem: Option<Unknown>,
+    /// Since when we have read the group without a break.
+    pub watched_since: Time,
+    pub coordinator: Option<BrokerId>,
+    pub kind: GroupKind,
+    pub state: GroupState,
+    /// Since when it has been in this state, counting all rebalancing states as one.
+    pub state_since: Time,
+    /// Since when no member has come or gone and no partition has moved.
+    pub settled_since: Time,
+    /// Kept through a rebalance, when Kafka reports none.
+    pub assignor: Option<Name>,
+    pub roster: Roster,
+    /// The description as it was read, with subscriptions and racks.
+    pub description: Arc<Description>,
+    /// By label. While a classic group rebalances, each keeps what it last held.
+    pub members: Vec<MemberView>,
+    /// By topic and partition.
+    pub partitions: Vec<PartitionView>,
+    /// Commits left on topics that no member reads. They are not part of the group's lag.
+    pub leftovers: Vec<PartitionView>,
+    /// Topics of the group that could not be read at all.
+    pub unread_topics: Vec<(Name, Unknown)>,
+    pub flow: Flow,
+    /// The group's usual time between commits, once seen.
+    pub cadence: Option<Duration>,
+    /// The last half hour, oldest first.
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct MemberView {
+    pub id: Name,
+    /// Short, and unique in the group: the instance id or client id where that will do.
+    pub label: Name,
+    pub instance_id: Option<Name>,
+    pub client_id: Name,
+    pub host: Name,
+    /// Indexes into [`GroupView::partitions`]. `None` where its assignment is not visible.
+    pub partitions: Option<Vec<usize>>,
+    pub flow: Flow,
+    /// Records a second that it can handle.
+    pub capacity: Capacity,
+}
+
+impl MemberView {
+    pub fn held(&self) -> &[usize] {
+        self.partitions.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.partitions.as_ref().is_some_and(Vec::is_empty)
+    }
+}
+
+/// A member shows its top speed only while it has a backlog.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Capacity {
+    Measured(f64),
+    AtLeast(f64),
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PartitionView {
+    pub topic: Name,
+    pub partition: i32,
+    pub committed: Option<i64>,
+    pub end: Option<i64>,
+    pub start: Option<i64>,
+    /// The last stable offset, while an open transaction holds it below the end.
+    pub held_at: Option<Hold>,
+    pub leader: Leader,
+    /// Why its end could not be read.
+    pub problem: Option<Unknown>,
+    pub retention: Option<Retention>,
+    /// An index into [`GroupView::members`].
+    pub owner: Option<usize>,
+    /// A second member that claims it at the same time.
+    pub rival: Option<usize>,
+    /// Unread offsets below the log start. They count in the lag, as in Kafka's own tool.
+    pub lost: u64,
+    /// When the log start last rose, if we saw it.
+    pub start_moved: Option<Time>,
+    /// When the commit last changed, if we saw it.
+    pub commit_moved: Option<Time>,
+    pub flow: Flow,
+}
+
+impl PartitionView {
+    pub fn id(&self) -> PartitionId {
+        PartitionId {
+            topic: self.topic.clone(),
+            partition: self.partition,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hold {
+    pub offset: i64,
+    pub since: Time,
+}
+
+/// A group in the assignors' terms. Members and partitions keep the indexes of the view.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    pub layout: Layout,
+    pub owners: Owners,
+    /// Records a second into each partition, once measured for all of them.
+    pub traffic: Option<Vec<f64>>,
+}
+
+impl GroupView {
+    pub fn known_assignor(&self) -> Option<Assignor> {
+        Assignor::from_name(self.assignor.as_ref()?.raw())
+    }
+
+    /// Kafka Streams, which brings its own assignor.
+    pub fn is_streams(&self) -> bool {
+        self.kind == GroupKind::Streams
+            || self.assignor.as_ref().is_some_and(|a| a.raw() == "stream")
+    }
+
+    /// The partitions, one slice a topic.
+    pub fn by_topic(&self) -> impl Iterator<Item = &[PartitionView]> {
+        self.partitions.chunk_by(|a, b| a.topic == b.topic)
+    }
+
+    /// `None` without members, or where some topic or assignment is not visible whole.
+    pub fn placement(&self) -> Option<Placement> {
+        use crate::assign::{Subscriber, Topic};
+        let numbered = |topic: &[PartitionView]| (0..).zip(topic).all(|(i, p)| p.partition == i);
+        let whole = !self.members.is_empty()
+            && !self.partitions.is_empty()
+            && self.members.iter().all(|m| m.partitions.is_some())
+            && self.by_topic().all(numbered);
+        if !whole {
+            return None;
+        }
+        let topics: Vec<Topic> = (self.by_topic())
+            .map(|partitions| Topic {
+                name: partitions[0].topic.clone(),
+                partitions: partitions.len(),
+            })
+            .collect();
+        let index = |name: &Name| topics.binary_search_by(|t| t.name.cmp(name)).ok();
+        let subscriber = |member: &MemberView| Subscriber {
+            id: member.id.clone(),
+            instance_id: member.instance_id.clone(),
+            topics: match self.subscription(member) {
+                Some(names) => names.iter().filter_map(index).collect(),
+                None => (0..topics.len()).collect(),
+            },
+        };
+        let members = self.members.iter().map(subscriber).collect();
+        let owner = |partition: &PartitionView| partition.owner.map(|index| index as u32);
+        Some(Placement {
+            owners: self.partitions.iter().map(owner).collect(),
+            traffic: self.partitions.iter().map(|p| p.flow.in_rate).collect(),
+            layout: Layout { topics, members },
+        })
+    }
+
+    /// `None` where it is not visible; [`Self::placement`] then assumes all the group's topics.
+    pub fn subscription(&self, member: &MemberView) -> Option<&[Name]> {
+        let members = &self.description.members;
+        let index = members.binary_search_by(|m| m.id.cmp(&member.id)).ok()?;
+        members[index].subscription.as_deref()
+    }
+}

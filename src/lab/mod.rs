@@ -1,0 +1,1 @@
+//! The training lab: exercises, and real producers and consumers.

@@ -1,0 +1,136 @@
+//! What a poll saw of one consumer group.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BrokerId, Name, Reading};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupSample {
+    pub id: Name,
+    pub coordinator: Option<BrokerId>,
+    /// Sources reuse the `Arc` while nothing changes, which makes comparing it free.
+    pub description: Reading<Arc<Description>>,
+    /// Every commit of the group, by topic name.
+    pub commits: Reading<Vec<TopicCommits>>,
+}
+
+impl GroupSample {
+    /// Every topic that the group commits to, subscribes to or holds, with repeats.
+    pub fn topics(&self) -> impl Iterator<Item = &Name> {
+        let members = self.description.iter().flat_map(|d| &d.members);
+        let committed = self.commits.iter().flatten().map(|commits| &commits.topic);
+        committed.chain(members.flat_map(Member::topics))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TopicCommits {
+    pub topic: Name,
+    /// Partition and offset, by partition. One with no commit is left out.
+    pub offsets: Vec<(i32, i64)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Description {
+    pub kind: GroupKind,
+    pub state: GroupState,
+    /// As Kafka names it: `range`, `cooperative-sticky`, `stream`, or a custom one.
+    pub assignor: Option<Name>,
+    /// By member id.
+    pub members: Vec<Member>,
+    pub roster: Roster,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GroupKind {
+    /// The classic protocol, also for readers that only commit and never join.
+    #[default]
+    Classic,
+    /// KIP-848: `group.protocol=consumer`.
+    Consumer,
+    /// KIP-1071.
+    Streams,
+    Share,
+    /// A group that consumes nothing, by protocol type: `connect`, `sr`.
+    Coordination(Name),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GroupState {
+    Stable,
+    Empty,
+    PreparingRebalance,
+    CompletingRebalance,
+    Assigning,
+    Reconciling,
+    Dead,
+    #[default]
+    Unknown,
+}
+
+impl GroupState {
+    pub fn is_rebalancing(self) -> bool {
+        use GroupState::{Assigning, CompletingRebalance, PreparingRebalance, Reconciling};
+        matches!(
+            self,
+            PreparingRebalance | CompletingRebalance | Assigning | Reconciling
+        )
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stable => "stable",
+            Self::Empty => "empty",
+            Self::PreparingRebalance => "preparing-rebalance",
+            Self::CompletingRebalance => "completing-rebalance",
+            Self::Assigning => "assigning",
+            Self::Reconciling => "reconciling",
+            Self::Dead => "dead",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// How much of the membership the source shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Roster {
+    #[default]
+    Complete,
+    /// Members that hold nothing are left out, as in plain `--describe` output.
+    OwnersOnly,
+    Hidden,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    pub id: Name,
+    /// Set for a static member.
+    pub instance_id: Option<Name>,
+    pub client_id: Name,
+    /// Without Kafka's leading slash.
+    pub host: Name,
+    /// Topic names, sorted. `None` where it is not visible, as under KIP-848.
+    pub subscription: Option<Vec<Name>>,
+    /// By topic name. `None` while a classic group rebalances; an idle member has an empty list.
+    pub assignment: Option<Vec<TopicPartitions>>,
+    /// The generation in its subscription, where the client sends one.
+    pub generation: Option<i32>,
+    pub rack: Option<Name>,
+}
+
+impl Member {
+    /// The topics that it subscribes to or holds, with repeats.
+    pub fn topics(&self) -> impl Iterator<Item = &Name> {
+        let held = self.assignment.iter().flatten().map(|held| &held.topic);
+        self.subscription.iter().flatten().chain(held)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TopicPartitions {
+    pub topic: Name,
+    /// Sorted.
+    pub partitions: Vec<i32>,
+}

@@ -1,0 +1,22 @@
+//! What one poll saw: groups, members, offsets, and an error per item.
+//!
+//! These are observations and never verdicts, so a newer rule improves an old recording.
+
+pub mod figures;
+mod group;
+mod name;
+mod origin;
+mod sample;
+mod selection;
+mod time;
+mod topic;
+
+pub use group::{
+    Description, GroupKind, GroupSample, GroupState, Member, Roster, TopicCommits, TopicPartitions,
+};
+pub use name::Name;
+pub use origin::{Origin, OriginKind};
+pub use sample::{Broker, BrokerId, Cluster, Obstacle, Reading, Sample, Unknown};
+pub use selection::Selection;
+pub use time::Time;
+pub use topic::{Leader, Mark, PartitionId, PartitionSample, Retention, TopicSample};

@@ -1,0 +1,1 @@
+//! Reports in text, JSON and Markdown. They compute no figure.

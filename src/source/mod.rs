@@ -1,0 +1,1 @@
+//! Produces samples: from a live cluster, the simulator, a recording or pasted text.

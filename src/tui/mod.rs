@@ -1,0 +1,1 @@
+//! The dashboard. It computes no figure and never waits on the network.
