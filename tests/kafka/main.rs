@@ -1,0 +1,6 @@
+//! Tests against one shared Kafka 4 broker. They overlap, so each uses names of its own.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod broker;

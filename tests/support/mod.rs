@@ -1,0 +1,12 @@
+//! What the tests and benchmarks that use real Kafka share.
+
+// Each test binary uses its own part of this module.
+#![allow(dead_code, unused_imports)]
+
+mod cluster;
+mod process;
+mod wait;
+
+pub use cluster::{Cluster, ClusterBuilder, shared};
+pub use process::{Finished, Peer, finish, java, run_whylag, whylag};
+pub use wait::{PATIENCE, unique, wait_for, wait_until};
