@@ -1,1 +1,3 @@
 //! Produces samples: from a live cluster, the simulator, a recording or pasted text.
+
+pub mod sim;
