@@ -4,6 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::audience::Audiences;
+use super::sticky::{self, Fill};
+use super::{Layout, Owners, ordered};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Assignor {
@@ -43,6 +47,34 @@ impl Assignor {
     /// Whether every member stops for a rebalance, under the classic protocol.
     pub fn is_eager(self) -> bool {
         matches!(self, Self::Range | Self::RoundRobin | Self::Sticky)
+    }
+
+    /// Whether it starts from today's owners, and promises only even counts and few moves.
+    pub fn is_sticky(self) -> bool {
+        !matches!(self, Self::Range | Self::RoundRobin)
+    }
+
+    /// The assignment once the rebalance is over. Owners in `current` that have left or no longer
+    /// subscribe count as none. A topic that nobody subscribes to stays unowned.
+    pub fn assign(self, layout: &Layout, current: &Owners) -> Owners {
+        self.assign_in_order(layout, current, layout.member_order())
+    }
+
+    pub(super) fn assign_in_order(
+        self,
+        layout: &Layout,
+        current: &Owners,
+        order: Vec<u32>,
+    ) -> Owners {
+        let audiences = Audiences::new(layout, order);
+        match self {
+            Self::Range => ordered::range(layout, &audiences),
+            Self::RoundRobin => ordered::round_robin(layout, &audiences),
+            Self::Sticky | Self::CooperativeSticky => {
+                sticky::assign(layout, &audiences, current, Fill::InTurns)
+            }
+            Self::Uniform => sticky::assign(layout, &audiences, current, Fill::InBlocks),
+        }
     }
 }
 

@@ -1,7 +1,16 @@
 //! Kafka's assignors, and the load that an assignment gives each member, as pure functions.
 
 mod assignor;
+mod audience;
+mod choice;
 mod layout;
+mod leveller;
+mod load;
+mod ordered;
+mod sticky;
 
 pub use assignor::Assignor;
+pub use choice::{TIE, best_among, better_assignor, is_lower, worst_after_restart};
 pub use layout::{Layout, Owners, Subscriber, Topic};
+pub use load::{balance_by_load, counts, loads, peak, peak_floor};
+pub use sticky::first_round;
