@@ -50,7 +50,7 @@ pub struct Monitor {
 #[allow(unused_variables)]
 impl Monitor {
     pub fn new(settings: Settings, horizon: Duration) -> Self {
-        let history = History::default();
+        let history = History::new(horizon);
         Self { history }
     }
 

@@ -42,6 +42,11 @@ pub enum Change {
         partitions: Vec<PartitionId>,
         offsets: u64,
     },
+    /// The log start passed commits, so this many offsets were deleted unread.
+    Overtaken {
+        partitions: Vec<PartitionId>,
+        offsets: u64,
+    },
     TopicRecreated(Name),
 }
 
@@ -51,6 +56,16 @@ pub struct Process {
     pub label: Name,
     pub client_id: Name,
     pub host: Name,
+}
+
+impl Change {
+    /// Whether members came or went, or partitions were dealt out again.
+    pub fn is_membership(&self) -> bool {
+        matches!(
+            self,
+            Self::Joined(_) | Self::Left { .. } | Self::Restarted(_) | Self::Rebalanced { .. }
+        )
+    }
 }
 
 impl fmt::Display for Change {
@@ -84,6 +99,15 @@ impl fmt::Display for Change {
                 partitions,
                 offsets,
             } => write!(f, "commits leapt {} on {}", count(*offsets), on(partitions)),
+            Self::Overtaken {
+                partitions,
+                offsets,
+            } => write!(
+                f,
+                "{} deleted unread on {}",
+                count(*offsets),
+                on(partitions)
+            ),
             Self::TopicRecreated(topic) => write!(f, "{topic} was recreated"),
         }
     }

@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use crate::model::figures;
 
+/// A lag this small may never clear: transaction markers and off-by-one commits leave it.
+pub const RESTING_LAG: u64 = 5;
+
 /// Rates are records a second, measured from commit to commit so the sawtooth cancels out.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Flow {
@@ -19,6 +22,8 @@ pub struct Flow {
     /// The age of the oldest unread record.
     pub behind: Option<Age>,
     pub pace: Pace,
+    /// While it drains: when its slowest part will be done.
+    pub clears_in: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,17 +53,74 @@ pub enum CatchUp {
     Unknown,
 }
 
+impl Pace {
+    /// Which pace speaks for a whole that is made of several.
+    fn urgency(self) -> (u8, Duration) {
+        match self {
+            Self::KeepingUp => (0, Duration::ZERO),
+            Self::Draining => (1, Duration::ZERO),
+            Self::Holding => (2, Duration::ZERO),
+            Self::Unknown => (3, Duration::ZERO),
+            Self::Still(span) => (4, span),
+            Self::Growing(span) => (5, span),
+        }
+    }
+}
+
 impl Flow {
     pub fn catch_up(&self) -> CatchUp {
-        match (self.pace, self.lag, self.trend) {
-            (Pace::KeepingUp, ..) => CatchUp::Done,
-            (Pace::Draining, Some(lag), Some(trend)) => {
-                Duration::try_from_secs_f64(lag as f64 / -trend)
-                    .map_or(CatchUp::Unknown, CatchUp::In)
-            }
-            (Pace::Growing(_), ..) => CatchUp::Never,
+        match (self.pace, self.clears_in) {
+            (Pace::KeepingUp, _) => CatchUp::Done,
+            (Pace::Draining, Some(span)) => CatchUp::In(span),
+            (Pace::Growing(_) | Pace::Holding, _) => CatchUp::Never,
             _ => CatchUp::Unknown,
         }
+    }
+
+    /// More is waiting than a resting lag explains. For one partition.
+    pub fn has_backlog(&self) -> bool {
+        self.lag.is_some_and(|lag| lag > RESTING_LAG)
+    }
+
+    /// The flow of independent parts together. Parts of unknown lag are counted and left out.
+    pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let add = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
+        let mut known = false;
+        let mut unknown_in_rate = None;
+        let mut total = Self {
+            lag: Some(0),
+            in_rate: Some(0.0),
+            out_rate: Some(0.0),
+            trend: Some(0.0),
+            pace: Pace::KeepingUp,
+            ..Self::default()
+        };
+        for part in parts {
+            total.unknown_lags += part.unknown_lags;
+            let Some(lag) = part.lag else {
+                unknown_in_rate =
+                    add(unknown_in_rate.or(Some(0.0)), part.in_rate).or(unknown_in_rate);
+                continue;
+            };
+            known = true;
+            total.lag = total.lag.map(|sum| sum.saturating_add(lag));
+            total.in_rate = add(total.in_rate, part.in_rate);
+            total.out_rate = add(total.out_rate, part.out_rate);
+            total.trend = add(total.trend, part.trend);
+            total.behind = total.behind.max(part.behind);
+            total.clears_in = total.clears_in.max(part.clears_in);
+            if part.pace.urgency() > total.pace.urgency() {
+                total.pace = part.pace;
+            }
+        }
+        if !known && total.unknown_lags > 0 {
+            return Self {
+                unknown_lags: total.unknown_lags,
+                in_rate: unknown_in_rate,
+                ..Self::default()
+            };
+        }
+        total
     }
 }
 

@@ -1,17 +1,38 @@
 //! Bounded memory of samples: rates, lag in time and membership events, as of any time it holds.
 
+mod backlog;
 mod event;
 mod flow;
+mod group_log;
+mod roll;
+mod series;
+mod survey;
+mod topic_log;
+mod topic_view;
 mod view;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use event::{Change, Event, Process};
-pub use flow::{Age, CatchUp, Flow, Pace};
-pub use view::{Capacity, GroupView, Hold, MemberView, PartitionView, Placement};
+pub use flow::{Age, CatchUp, Flow, Pace, RESTING_LAG};
+use group_log::GroupLog;
+use rustc_hash::FxHashMap;
+pub use series::{Changes, Thinning};
+use topic_log::TopicLog;
+pub use topic_view::{TopicPartitionView, TopicSummary, TopicView};
+pub use view::{Capacity, GroupView, Hold, MemberView, PartitionView, Placement, Wait};
 
-use crate::model::{Cluster, GroupState, Leader, Name, Reading, Time};
+use crate::model::{Cluster, GroupSample, GroupState, Name, Reading, Sample, Time, Unknown};
+
+/// Every sample of this last stretch is kept, and the rules look no further back at offsets.
+const FULL_DETAIL: Duration = Duration::from_secs(330);
+/// Older samples are thinned until they fit in this many bytes.
+const OLD_DETAIL_BYTES: usize = 40 << 20;
+const TIDY_EVERY: Duration = Duration::from_secs(60);
+
+type Topics = FxHashMap<Name, TopicLog>;
 
 /// A group's totals at one poll.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -24,77 +45,187 @@ pub struct Pulse {
     pub after_gap: bool,
 }
 
-/// A topic's traffic, and who reads it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct TopicView {
-    pub name: Name,
-    pub in_rate: Option<f64>,
-    pub partitions: Vec<TopicPartitionView>,
-    /// Each group that reads it, with its flow on this topic alone.
-    pub readers: Vec<(Name, Flow)>,
+pub struct History {
+    horizon: Duration,
+    grain: Duration,
+    range: Option<(Time, Time)>,
+    tidied: Time,
+    cluster: Changes<Reading<Arc<Cluster>>>,
+    groups: BTreeMap<Name, GroupLog>,
+    topics: Topics,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct TopicPartitionView {
-    pub partition: i32,
-    pub leader: Leader,
-    pub end: Option<i64>,
-    pub in_rate: Option<f64>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct TopicSummary {
-    pub name: Name,
-    pub partitions: usize,
-    pub in_rate: Option<f64>,
-    pub readers: usize,
-}
-
-#[derive(Default)]
-pub struct History {}
-
-#[allow(unused_variables)]
 impl History {
     /// How far back a live view remembers.
     pub const LIVE_HORIZON: Duration = Duration::from_secs(3600);
     /// How far back a replay remembers.
     pub const REPLAY_HORIZON: Duration = Duration::from_secs(7 * 86_400);
 
+    pub fn new(horizon: Duration) -> Self {
+        Self {
+            horizon,
+            grain: Duration::ZERO,
+            range: None,
+            tidied: Time::default(),
+            cluster: Changes::default(),
+            groups: BTreeMap::new(),
+            topics: Topics::default(),
+        }
+    }
+
+    /// Takes in all of a sample but its groups. Returns false for one that is not the newest.
+    pub fn begin(&mut self, sample: &Sample) -> bool {
+        let at = sample.at;
+        if self.range.is_some_and(|(_, last)| at <= last) {
+            return false;
+        }
+        let first = self.range.map_or(at, |(first, _)| first);
+        self.range = Some((first.max(at - self.horizon), at));
+        self.cluster.set(at, sample.cluster.clone());
+        if let Err(unknown) = &sample.cluster {
+            for group in self.groups.values_mut() {
+                group.fail(at, Some(unknown.clone()));
+            }
+        }
+        for topic in &sample.topics {
+            self.topics
+                .entry(topic.name.clone())
+                .or_default()
+                .record(at, topic);
+        }
+        for id in &sample.deleted_groups {
+            if let Some(group) = self.groups.get_mut(id) {
+                group.deleted.get_or_insert(at);
+            }
+        }
+        true
+    }
+
+    /// Takes in one group of the sample last begun, and returns its new view. If `may_rest`, a
+    /// group in which nothing has happened for a while gets no view, which saves most of the work
+    /// on a quiet cluster.
+    pub fn record(&mut self, sample: &GroupSample, may_rest: bool) -> Option<GroupView> {
+        const QUIET: Duration = Duration::from_secs(35);
+        let (_, at) = self.range?;
+        let group = self
+            .groups
+            .entry(sample.id.clone())
+            .or_insert_with(|| GroupLog::new(at));
+        if group.deleted.is_some() {
+            *group = GroupLog::new(at);
+        }
+        let has_figures = group.record(at, sample, &self.topics);
+        let last = group.pulses.last().copied();
+        if let Some(last) = last.filter(|_| may_rest && has_figures) {
+            let quiet = |changed: Time| last.at.since(changed) > QUIET;
+            let still = |name: &Name| {
+                self.topics
+                    .get(name)
+                    .is_some_and(|topic| quiet(topic.changed))
+            };
+            let subscribed = group.rolls.latest().map_or(&[][..], |roll| &roll.topics);
+            let mut topics = subscribed.iter().chain(group.commits.keys());
+            let watched = group
+                .watches
+                .entry(at)
+                .is_some_and(|(since, ())| quiet(*since));
+            if last.flow.pace == Pace::KeepingUp
+                && quiet(group.changed)
+                && watched
+                && topics.all(still)
+            {
+                series::push_tightly(&mut group.pulses, Pulse { at, ..last });
+                return None;
+            }
+        }
+        let read = if has_figures {
+            Some(at)
+        } else {
+            last.map(|pulse| pulse.at)
+        };
+        let view = survey::survey(&sample.id, group, &self.topics, read, at);
+        if has_figures {
+            group.remember(&view);
+        }
+        Some(view)
+    }
+
+    /// Forgets what is past the horizon and thins what is old, now and then. Returns how it did.
+    pub fn tidy(&mut self) -> Option<Thinning> {
+        let (_, now) = self.range?;
+        if now.since(self.tidied) < TIDY_EVERY {
+            return None;
+        }
+        self.tidied = now;
+        let thinning = Thinning {
+            horizon: now - self.horizon,
+            recent: now - FULL_DETAIL,
+            grain: self.grain,
+        };
+        self.cluster.thin(&thinning);
+        self.groups
+            .retain(|_, group| group.exists(now) || group.deleted > Some(thinning.horizon));
+        self.topics
+            .retain(|_, topic| topic.last_read >= thinning.horizon);
+        let groups = self.groups.values_mut().map(|group| group.thin(&thinning));
+        let topics = self.topics.values_mut().map(|topic| topic.thin(&thinning));
+        if groups.chain(topics).sum::<usize>() > OLD_DETAIL_BYTES {
+            self.grain =
+                (self.grain * 2).clamp(Duration::from_secs(10), self.horizon.max(TIDY_EVERY));
+        }
+        Some(thinning)
+    }
+
     /// The first and last time held.
     pub fn range(&self) -> Option<(Time, Time)> {
-        None
+        self.range
     }
 
     pub fn cluster(&self, at: Time) -> Option<&Reading<Arc<Cluster>>> {
-        None
+        self.cluster.at(at)
+    }
+
+    /// The groups that exist, by id, each with its last good reading and why that is stale.
+    pub fn groups(
+        &self,
+        at: Time,
+    ) -> impl Iterator<Item = (&Name, Option<&Pulse>, Option<&Unknown>)> {
+        let groups = self
+            .groups
+            .iter()
+            .filter(move |(_, group)| group.exists(at));
+        groups.map(move |(id, group)| {
+            (
+                id,
+                group.pulse(at),
+                group.problem.at(at).and_then(Option::as_ref),
+            )
+        })
+    }
+
+    pub fn remembers(&self, id: &Name) -> bool {
+        self.groups.contains_key(id)
     }
 
     /// Costs time in proportion to the group's partitions.
     pub fn group(&self, id: &Name, at: Time) -> Option<GroupView> {
-        None
+        let group = self.groups.get(id).filter(|group| group.exists(at))?;
+        let read = group.pulse(at).map(|pulse| pulse.at);
+        Some(survey::survey(id, group, &self.topics, read, at))
     }
 
     /// Oldest first.
     pub fn pulses(&self, id: &Name) -> &[Pulse] {
-        &[]
+        self.groups.get(id).map_or(&[], |group| &group.pulses)
     }
 
     /// Oldest first.
     pub fn events(&self, id: &Name) -> &[Event] {
-        &[]
-    }
-
-    /// By name.
-    pub fn topics(&self, at: Time) -> Vec<TopicSummary> {
-        Vec::new()
-    }
-
-    pub fn topic(&self, name: &Name, at: Time) -> Option<TopicView> {
-        None
+        self.groups.get(id).map_or(&[], |group| &group.events)
     }
 
     /// The flow through some of a view's partitions, such as those of one host.
     pub fn flow(&self, view: &GroupView, partitions: &[usize]) -> Flow {
-        Flow::default()
+        view.flow_of(partitions)
     }
 }

@@ -103,6 +103,8 @@ pub struct PartitionView {
     pub start_moved: Option<Time>,
     /// When the commit last changed, if we saw it.
     pub commit_moved: Option<Time>,
+    /// Records that wait for a commit, beyond a resting lag.
+    pub waiting: Option<Wait>,
     pub flow: Flow,
 }
 
@@ -113,6 +115,17 @@ impl PartitionView {
             partition: self.partition,
         }
     }
+}
+
+/// A standing commit, beside what is usual for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    /// Counted from the last commit, rebalance or outage, whichever came last.
+    pub span: Duration,
+    /// The longest recent time between commits, of this partition or else its group.
+    pub cadence: Option<Duration>,
+    /// No more is waiting than a commit usually covers, as in a sink that flushes by size.
+    pub within_a_batch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,6 +152,31 @@ impl GroupView {
     pub fn is_streams(&self) -> bool {
         self.kind == GroupKind::Streams
             || self.assignor.as_ref().is_some_and(|a| a.raw() == "stream")
+    }
+
+    /// The flow through some partitions, such as those of one host or one topic.
+    pub fn flow_of(&self, partitions: &[usize]) -> Flow {
+        // A member's own flow is the better one, since its partitions may take turns.
+        let mut counts = vec![0; self.members.len()];
+        for owner in partitions.iter().filter_map(|&p| self.partitions[p].owner) {
+            counts[owner] += 1;
+        }
+        let whole = |member: usize| counts[member] == self.members[member].held().len();
+        let members = (0..counts.len()).filter(|&m| counts[m] > 0 && whole(m));
+        let rest = partitions.iter().map(|&p| &self.partitions[p]);
+        let rest = rest.filter(|p| !p.owner.is_some_and(whole));
+        Flow::sum(
+            members
+                .map(|m| &self.members[m].flow)
+                .chain(rest.map(|p| &p.flow)),
+        )
+    }
+
+    pub fn find(&self, id: &PartitionId) -> Option<usize> {
+        let key = (&id.topic, id.partition);
+        (self.partitions)
+            .binary_search_by(|p| (&p.topic, p.partition).cmp(&key))
+            .ok()
     }
 
     /// The partitions, one slice a topic.

@@ -1,0 +1,235 @@
+//! Who is in a group and holds what, and what changed since the last description.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Change, Process};
+use crate::model::{Description, GroupKind, Member, Name, PartitionId, Time, TopicPartitions};
+
+/// A description, with what Kafka blanks during a rebalance carried over from before it.
+#[derive(Default)]
+pub struct Roll {
+    pub description: Arc<Description>,
+    /// By label.
+    pub seats: Vec<Seat>,
+    pub assignor: Option<Name>,
+    /// The topics that members read, sorted. Empty if no member shows any.
+    pub topics: Vec<Name>,
+    pub state_since: Time,
+    pub settled_since: Time,
+    /// The last description outside a rebalance.
+    at_rest: Option<Arc<Description>>,
+}
+
+pub struct Seat {
+    /// An index into the description's members.
+    pub member: usize,
+    pub label: Name,
+    pub assignment: Option<Vec<TopicPartitions>>,
+    joined: Option<Time>,
+}
+
+impl Roll {
+    /// The roll after `description`, and the changes that led there.
+    pub fn next(
+        before: Option<&Self>,
+        at: Time,
+        description: Arc<Description>,
+    ) -> (Self, Vec<Change>) {
+        let old_seats: FxHashMap<&Name, (&Seat, &Member)> = (before.iter())
+            .flat_map(|roll| roll.members())
+            .map(|(seat, member)| (identity(member), (seat, member)))
+            .collect();
+        let rebalancing = description.state.is_rebalancing();
+        // Only KIP-848 reports true assignments in the middle of a rebalance.
+        let blank = rebalancing && description.kind != GroupKind::Consumer;
+        let mut changes = Vec::new();
+        let mut seats = Vec::with_capacity(description.members.len());
+        for (index, (member, label)) in description
+            .members
+            .iter()
+            .zip(labels(&description.members))
+            .enumerate()
+        {
+            let old = old_seats.get(identity(member));
+            match old {
+                None if before.is_some() => changes.push(Change::Joined(process(&label, member))),
+                Some((_, old)) if old.id != member.id => {
+                    changes.push(Change::Restarted(process(&label, member)))
+                }
+                _ => {}
+            }
+            seats.push(Seat {
+                member: index,
+                assignment: match blank {
+                    true => old.and_then(|(seat, _)| seat.assignment.clone()),
+                    false => member.assignment.clone(),
+                },
+                joined: old.map_or(before.map(|_| at), |(seat, _)| seat.joined),
+                label,
+            });
+        }
+        seats.sort_by_cached_key(|seat| natural_order(&seat.label));
+
+        let mut topics: Vec<Name> = description
+            .members
+            .iter()
+            .flat_map(Member::topics)
+            .cloned()
+            .collect();
+        if let Some(before) = before.filter(|_| rebalancing) {
+            topics.extend_from_slice(&before.topics);
+        }
+        topics.sort_unstable();
+        topics.dedup();
+        let mut roll = Self {
+            assignor: description.assignor.clone(),
+            state_since: at,
+            settled_since: at,
+            at_rest: (!rebalancing).then(|| description.clone()),
+            description,
+            seats,
+            topics,
+        };
+        if let Some(before) = before {
+            roll.follow(before, at, &mut changes);
+        }
+        (roll, changes)
+    }
+
+    fn follow(&mut self, before: &Self, at: Time, changes: &mut Vec<Change>) {
+        let present: rustc_hash::FxHashSet<&Name> =
+            self.description.members.iter().map(identity).collect();
+        let gone = before
+            .members()
+            .filter(|(_, member)| !present.contains(identity(member)));
+        let left = gone.map(|(seat, member)| Change::Left {
+            process: process(&seat.label, member),
+            stayed: seat.joined.map(|joined| at.since(joined)),
+        });
+        changes.splice(..0, left);
+
+        let (state, old_state) = (self.description.state, before.description.state);
+        if !state.is_rebalancing() {
+            let turnover = changes
+                .iter()
+                .any(|change| !matches!(change, Change::Restarted(_)));
+            let seen = turnover || old_state.is_rebalancing();
+            changes.extend(rebalances(
+                before.at_rest.as_deref(),
+                &self.description,
+                seen,
+            ));
+        }
+        if let (Some(from), Some(to)) = (&before.assignor, &self.assignor)
+            && from != to
+        {
+            let (from, to) = (from.clone(), to.clone());
+            changes.push(Change::AssignorChanged { from, to });
+        }
+        self.assignor = self.assignor.take().or(before.assignor.clone());
+        self.at_rest = self.at_rest.take().or(before.at_rest.clone());
+        let same_state = state == old_state || state.is_rebalancing() && old_state.is_rebalancing();
+        if same_state {
+            self.state_since = before.state_since;
+        }
+        if same_state && changes.is_empty() {
+            self.settled_since = before.settled_since;
+        }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&Seat, &Member)> {
+        (self.seats.iter()).map(|seat| (seat, &self.description.members[seat.member]))
+    }
+}
+
+/// Most rebalances fall between two polls, and show only in generations and owners.
+fn rebalances(before: Option<&Description>, after: &Description, seen: bool) -> Option<Change> {
+    let generation = |group: &Description| group.members.iter().filter_map(|m| m.generation).max();
+    let generations = before.and_then(|before| generation(after)?.checked_sub(generation(before)?));
+    let counted = generations
+        .and_then(|rise| u32::try_from(rise).ok())
+        .filter(|&rise| rise > 0);
+    let old_owners: FxHashMap<_, _> = before.into_iter().flat_map(owners).collect();
+    let moved: Vec<PartitionId> = owners(after)
+        .filter(|(partition, owner)| {
+            old_owners
+                .get(partition)
+                .map_or(old_owners.is_empty() && before.is_some(), |old| {
+                    old != owner
+                })
+        })
+        .map(|((topic, partition), _)| PartitionId {
+            topic: topic.clone(),
+            partition,
+        })
+        .collect();
+    let dealt_anew = before.is_some() && owners(after).count() != old_owners.len();
+    let happened = seen || counted.is_some() || !moved.is_empty() || dealt_anew;
+    (happened && !after.members.is_empty()).then_some(Change::Rebalanced {
+        count: counted.unwrap_or(1),
+        exact: counted.is_some(),
+        moved,
+    })
+}
+
+fn owners(group: &Description) -> impl Iterator<Item = ((&Name, i32), &Name)> {
+    group.members.iter().flat_map(|member| {
+        member.assignment.iter().flatten().flat_map(move |held| {
+            (held.partitions.iter())
+                .map(move |&partition| ((&held.topic, partition), identity(member)))
+        })
+    })
+}
+
+/// A static member stays the same member under a new id.
+fn identity(member: &Member) -> &Name {
+    member.instance_id.as_ref().unwrap_or(&member.id)
+}
+
+fn process(label: &Name, member: &Member) -> Process {
+    Process {
+        label: label.clone(),
+        client_id: member.client_id.clone(),
+        host: member.host.clone(),
+    }
+}
+
+/// For each member, the plainest name that no other member shares.
+fn labels(members: &[Member]) -> Vec<Name> {
+    let forms: [fn(&Member) -> Name; 3] = [
+        |m| m.instance_id.clone().unwrap_or(m.client_id.clone()),
+        |m| format!("{}@{}", m.client_id.raw(), m.host.raw()).into(),
+        |m| {
+            let random =
+                m.id.raw()
+                    .strip_prefix(m.client_id.raw())
+                    .unwrap_or(m.id.raw());
+            let start: String = random.trim_start_matches('-').chars().take(4).collect();
+            format!("{}-{start}", m.client_id.raw()).into()
+        },
+    ];
+    let mut labels: Vec<Option<Name>> = vec![None; members.len()];
+    for form in forms {
+        let names: Vec<Name> = members.iter().map(form).collect();
+        let mut uses: FxHashMap<&Name, usize> = FxHashMap::default();
+        for name in &names {
+            *uses.entry(name).or_default() += 1;
+        }
+        for ((label, name), member) in labels.iter_mut().zip(&names).zip(members) {
+            let named = member.instance_id.is_some() || !member.client_id.raw().is_empty();
+            if label.is_none() && named && uses[name] == 1 {
+                *label = Some(name.clone());
+            }
+        }
+    }
+    let or_id = |(label, member): (Option<Name>, &Member)| label.unwrap_or(member.id.clone());
+    labels.into_iter().zip(members).map(or_id).collect()
+}
+
+/// Puts `worker-2` before `worker-10`.
+fn natural_order(label: &Name) -> (String, usize, Name) {
+    let stem = label.raw().trim_end_matches(|c: char| c.is_ascii_digit());
+    (stem.to_owned(), label.raw().len(), label.clone())
+}

@@ -1,0 +1,403 @@
+//! Builds the view of a group from the logs.
+
+use std::time::Duration;
+
+use super::backlog::{Pool, Track};
+use super::group_log::{GroupLog, Rhythm};
+use super::roll::Roll;
+use super::series::{Runs, Series};
+use super::topic_log::{PartitionLog, TopicLog};
+use super::{
+    Age, Capacity, Flow, GroupView, MemberView, Pace, PartitionView, RESTING_LAG, Topics, Wait,
+};
+use crate::model::{Leader, Name, Obstacle, Time, Unknown};
+
+const EVENT_MEMORY: Duration = Duration::from_secs(1800);
+
+/// The view as of `asked`, with figures from the poll at `read`.
+pub fn survey(
+    id: &Name,
+    group: &GroupLog,
+    topics: &Topics,
+    read: Option<Time>,
+    asked: Time,
+) -> GroupView {
+    let nobody = Roll::default();
+    let at = read.unwrap_or(group.first_seen);
+    let roll = group.rolls.at(asked).unwrap_or(&nobody);
+    let watched_since = group.watches.entry(at).map_or(at, |(since, ())| *since);
+    let reset = group
+        .resets
+        .entry(at)
+        .map_or(watched_since, |(since, ())| *since);
+    let events = &group.events[..group.events.partition_point(|event| event.at <= asked)];
+    let events = &events[events.partition_point(|event| event.at < at - EVENT_MEMORY)..];
+    let rhythm = group.rhythms.at(at).copied();
+    let mut view = GroupView {
+        id: id.clone(),
+        at,
+        problem: group.problem.at(asked).cloned().flatten(),
+        watched_since,
+        coordinator: group.coordinator,
+        kind: roll.description.kind.clone(),
+        state: roll.description.state,
+        state_since: roll.state_since.max(watched_since),
+        settled_since: roll.settled_since.max(watched_since),
+        assignor: roll.assignor.clone(),
+        roster: roll.description.roster,
+        description: roll.description.clone(),
+        cadence: rhythm.map(|rhythm| rhythm.cadence),
+        events: events.to_vec(),
+        ..GroupView::default()
+    };
+    let mut survey = Survey {
+        group,
+        at,
+        since: view.settled_since.max(reset),
+        rhythm,
+        tracks: Vec::new(),
+    };
+    survey.list_partitions(&mut view, roll, topics);
+    survey.seat_members(&mut view, roll);
+    view
+}
+
+/// Traffic over the last half minute, or longer for a trickle that would round to nothing.
+pub fn in_rate(ends: Runs<'_>, at: Time) -> Option<f64> {
+    const ENOUGH_RECORDS: f64 = 10.0;
+    let window = Duration::from_secs(30);
+    let rate = ends.rate(at, window)?;
+    match rate > 0.0 && rate * window.as_secs_f64() < ENOUGH_RECORDS {
+        true => ends.rate(at, window * 4),
+        false => Some(rate),
+    }
+}
+
+struct Survey<'a> {
+    group: &'a GroupLog,
+    at: Time,
+    /// The last rebalance, reset or outage.
+    since: Time,
+    rhythm: Option<Rhythm>,
+    /// Beside each of the view's partitions.
+    tracks: Vec<Option<Behind<'a>>>,
+}
+
+/// A partition's offsets, and whether its last commit left a backlog.
+#[derive(Clone, Copy)]
+struct Behind<'a> {
+    track: Track<'a>,
+    behind: bool,
+    since: Time,
+}
+
+impl<'a> Survey<'a> {
+    fn list_partitions(&mut self, view: &mut GroupView, roll: &Roll, topics: &'a Topics) {
+        let at = self.at;
+        let current = |series: &Series| series.reaches(at) && series.until(at).value().is_some();
+        let committed = self
+            .group
+            .commits
+            .iter()
+            .filter(|(_, all)| all.iter().any(|(_, s)| current(s)));
+        let mut names: Vec<&Name> = committed
+            .map(|(name, _)| name)
+            .chain(&roll.topics)
+            .collect();
+        names.sort_unstable();
+        names.dedup();
+        for name in names {
+            let topic = topics.get(name);
+            let problem = topic.and_then(|topic| topic.problem.at(at)?.as_ref());
+            view.unread_topics
+                .extend(problem.map(|problem| (name.clone(), problem.clone())));
+            if problem.is_some_and(|problem| problem.obstacle == Obstacle::Missing) {
+                continue;
+            }
+            let commits = self.group.commits.get(name).map_or(&[][..], Vec::as_slice);
+            let is_read = roll.topics.is_empty() || roll.topics.binary_search(name).is_ok();
+            let logs = topic.iter().flat_map(|topic| &topic.partitions);
+            let logs = logs.filter(|log| is_read && log.status.at(at).is_some());
+            let mut indexes: Vec<i32> = logs.map(|log| log.index).collect();
+            indexes.extend(
+                commits
+                    .iter()
+                    .filter(|(_, s)| current(s))
+                    .map(|(index, _)| *index),
+            );
+            if topic.is_none_or(|topic| topic.partitions.is_empty()) {
+                let held = roll
+                    .seats
+                    .iter()
+                    .flat_map(|seat| seat.assignment.iter().flatten());
+                indexes.extend(
+                    held.filter(|held| held.topic == *name)
+                        .flat_map(|held| &held.partitions),
+                );
+            }
+            indexes.sort_unstable();
+            indexes.dedup();
+            for index in indexes {
+                let place = commits
+                    .binary_search_by_key(&index, |(index, _)| *index)
+                    .ok();
+                let series = place
+                    .map(|place| &commits[place].1)
+                    .filter(|series| current(series));
+                let commits = series.map(|series| series.until(at)).unwrap_or_default();
+                let mut partition = PartitionView {
+                    topic: name.clone(),
+                    partition: index,
+                    committed: commits.value(),
+                    commit_moved: commits.last_change().map(|(_, run)| run.first),
+                    problem: problem.cloned(),
+                    flow: Flow {
+                        unknown_lags: 1,
+                        ..Flow::default()
+                    },
+                    ..PartitionView::default()
+                };
+                let logs = topic.and_then(|topic| Some((topic, topic.partition(index)?)));
+                let track = match logs {
+                    Some((topic, log)) => self.read_log(&mut partition, topic, log, commits),
+                    None => {
+                        partition.problem.get_or_insert_with(|| {
+                            Unknown::new(Obstacle::NotShown, "its end offset was not read")
+                        });
+                        None
+                    }
+                };
+                if is_read {
+                    view.partitions.push(partition);
+                    self.tracks.push(track);
+                } else {
+                    view.leftovers.push(partition);
+                }
+            }
+        }
+    }
+
+    fn read_log(
+        &self,
+        partition: &mut PartitionView,
+        topic: &TopicLog,
+        log: &'a PartitionLog,
+        commits: Runs<'a>,
+    ) -> Option<Behind<'a>> {
+        let at = self.at;
+        let (status_since, status) = log.status.entry(at)?;
+        partition.retention = topic.retention;
+        partition.leader = if partition.problem.is_some() {
+            Leader::NotShown
+        } else {
+            status.leader
+        };
+        partition.problem = partition.problem.take().or(status.problem.clone());
+        if partition.problem.is_some() {
+            return None;
+        }
+        let (ends, starts) = (log.ends.until(at), log.starts.until(at));
+        let end = ends.value()?;
+        partition.end = Some(end);
+        partition.start = starts.value();
+        partition.start_moved = starts.last_change().map(|(_, run)| run.first);
+        partition.flow.in_rate = in_rate(ends, at);
+        let Some(committed) = partition.committed else {
+            if partition.start.unwrap_or(0) == end {
+                keep_up(&mut partition.flow, 0);
+            }
+            return None;
+        };
+        let lag = end.saturating_sub(committed).max(0) as u64;
+        let start = partition.start.unwrap_or(committed);
+        partition.lost = start.saturating_sub(committed).max(0) as u64;
+        partition.held_at = log.hold(at).filter(|hold| hold.offset >= committed);
+        keep_up(&mut partition.flow, lag);
+        let mut behind = Behind {
+            track: Track { log, ends, commits },
+            behind: false,
+            // A new leader, or one that is back, gives its consumers a fresh start.
+            since: self.since.max(*status_since),
+        };
+        if lag > RESTING_LAG {
+            partition.flow.behind = log.age_of(committed, ends, at);
+            self.judge_backlog(partition, &mut behind);
+        }
+        Some(behind)
+    }
+
+    fn judge_backlog(&self, partition: &mut PartitionView, state: &mut Behind<'a>) {
+        let wait = self.wait(state, partition.flow.lag.unwrap_or_default());
+        let flow = &mut partition.flow;
+        partition.waiting = Some(wait);
+        let tracks = [state.track];
+        let pool = self.pool(&tracks, state.since, Duration::ZERO);
+        let last_commit = pool.is_behind(flow.in_rate.unwrap_or_default());
+        state.behind = last_commit == Some(true);
+        let usual =
+            wait.cadence.unwrap_or(Duration::from_secs(4)).mul_f64(1.5) + Duration::from_secs(4);
+        if wait.span > usual && !(wait.within_a_batch && last_commit == Some(false)) {
+            flow.pace = Pace::Still(wait.span);
+            // With no cadence to go by, the next commit may yet show that it kept up.
+            flow.out_rate = wait.cadence.map(|_| 0.0);
+            flow.trend = flow.out_rate.and(flow.in_rate);
+            state.behind = false;
+        } else if state.behind {
+            // Partitions are compared by traffic, so all keep the same window for it.
+            let in_rate = flow.in_rate;
+            pool.measure(flow);
+            flow.in_rate = in_rate;
+        } else if last_commit.is_none() {
+            (flow.pace, flow.out_rate, flow.trend) = (Pace::Unknown, None, None);
+        }
+    }
+
+    fn wait(&self, state: &Behind<'a>, lag: u64) -> Wait {
+        let Track { ends, commits, .. } = state.track;
+        let standing = commits.0[commits.0.len() - 1];
+        let rest = standing.value.saturating_add(RESTING_LAG as i64);
+        let arrival = ends.0.get(ends.0.partition_point(|run| run.value <= rest));
+        let from = arrival
+            .map_or(self.at, |run| run.first)
+            .max(standing.first)
+            .max(state.since);
+        // The first run began when we did, so it is no whole interval.
+        let own = commits.0[1..].windows(2).rev().take(3);
+        let own = own.filter(|pair| { pair[0].first } > state.since);
+        let own = own.map(|pair| { pair[1].first }.since(pair[0].first)).max();
+        let step = commits
+            .last_change()
+            .map(|(old, new)| new.value.abs_diff(old.value));
+        let batch = step.or(self.rhythm.map(|rhythm| rhythm.batch));
+        Wait {
+            span: self.at.since(from),
+            cadence: self
+                .rhythm
+                .map(|rhythm| own.unwrap_or_default().max(rhythm.cadence)),
+            within_a_batch: batch.is_some_and(|batch| lag as f64 <= 1.5 * batch as f64),
+        }
+    }
+
+    fn pool<'p>(&self, tracks: &'p [Track<'p>], since: Time, stagger: Duration) -> Pool<'p> {
+        Pool {
+            tracks,
+            now: self.at,
+            since,
+            stagger,
+        }
+    }
+
+    fn seat_members(&self, view: &mut GroupView, roll: &Roll) {
+        for (index, (seat, member)) in roll.members().enumerate() {
+            let mut held = Vec::new();
+            for assigned in seat.assignment.iter().flatten() {
+                let first = view
+                    .partitions
+                    .partition_point(|p| p.topic < assigned.topic);
+                let count = view.partitions[first..].partition_point(|p| p.topic == assigned.topic);
+                let topic = &mut view.partitions[first..first + count];
+                for number in &assigned.partitions {
+                    let Ok(place) = topic.binary_search_by_key(number, |p| p.partition) else {
+                        continue;
+                    };
+                    match topic[place].owner {
+                        Some(_) => topic[place].rival = Some(index),
+                        None => topic[place].owner = Some(index),
+                    }
+                    held.push(first + place);
+                }
+            }
+            let flow = match seat.assignment {
+                Some(_) => self.pooled_flow(view, &held, Duration::ZERO),
+                None => Flow::default(),
+            };
+            view.members.push(MemberView {
+                id: member.id.clone(),
+                label: seat.label.clone(),
+                instance_id: member.instance_id.clone(),
+                client_id: member.client_id.clone(),
+                host: member.host.clone(),
+                partitions: seat.assignment.is_some().then_some(held),
+                capacity: self.capacity(&member.id, &flow),
+                flow,
+            });
+        }
+        let all = 0..view.partitions.len();
+        let unowned: Vec<usize> = all
+            .filter(|&p| view.partitions[p].owner.is_none())
+            .collect();
+        let unowned = self.pooled_flow(view, &unowned, view.cadence.unwrap_or_default());
+        view.flow = if view.partitions.iter().any(|p| p.rival.is_some()) {
+            Flow::sum(view.partitions.iter().map(|p| &p.flow))
+        } else {
+            let working = view
+                .members
+                .iter()
+                .filter(|member| !member.held().is_empty());
+            let unowned = view
+                .partitions
+                .iter()
+                .any(|p| p.owner.is_none())
+                .then_some(&unowned);
+            Flow::sum(working.map(|member| &member.flow).chain(unowned))
+        };
+        if view.partitions.is_empty() && (view.problem.is_some() || !view.unread_topics.is_empty())
+        {
+            view.flow = Flow::default();
+        }
+    }
+
+    /// While a consumer has a backlog its partitions take turns, so only their total means much.
+    fn pooled_flow(&self, view: &GroupView, partitions: &[usize], stagger: Duration) -> Flow {
+        let mut flow = Flow::sum(partitions.iter().map(|&p| &view.partitions[p].flow));
+        let states = || partitions.iter().filter_map(|&p| self.tracks[p]);
+        if states().any(|state| state.behind) {
+            let tracks: Vec<Track<'a>> = states().map(|state| state.track).collect();
+            let since = states()
+                .map(|state| state.since)
+                .max()
+                .unwrap_or(self.since);
+            flow.in_rate = tracks
+                .iter()
+                .map(|track| in_rate(track.ends, self.at))
+                .sum();
+            let pool = self.pool(&tracks, since, stagger);
+            if pool.is_behind(flow.in_rate.unwrap_or_default()) == Some(true) {
+                pool.measure(&mut flow);
+            }
+        }
+        flow
+    }
+
+    fn capacity(&self, member: &Name, flow: &Flow) -> Capacity {
+        let shown = self
+            .group
+            .speeds
+            .get(member)
+            .filter(|(then, _)| *then <= self.at);
+        match (flow.pace, flow.out_rate, shown) {
+            (Pace::Growing(_) | Pace::Draining, Some(rate), _) => Capacity::Measured(rate),
+            (Pace::KeepingUp | Pace::Holding, Some(rate), Some(&(_, top))) if top >= rate => {
+                Capacity::Measured(top)
+            }
+            (_, Some(rate), _) if rate > 0.0 => Capacity::AtLeast(rate),
+            _ => Capacity::Unknown,
+        }
+    }
+}
+
+/// When every commit reaches the end of the log, what went out is what came in.
+fn keep_up(flow: &mut Flow, lag: u64) {
+    *flow = Flow {
+        lag: Some(lag),
+        in_rate: flow.in_rate,
+        out_rate: flow.in_rate,
+        trend: flow.in_rate.map(|_| 0.0),
+        behind: Some(Age {
+            span: Duration::ZERO,
+            at_least: false,
+        }),
+        pace: Pace::KeepingUp,
+        ..Flow::default()
+    };
+}

@@ -1,0 +1,192 @@
+//! What we remember of a topic.
+
+use std::time::Duration;
+
+use super::series::{Changes, Runs, Series, Thinning};
+use super::{Age, Hold};
+use crate::model::{Leader, Mark, Name, PartitionSample, Retention, Time, TopicSample, Unknown};
+
+#[derive(Default)]
+pub struct TopicLog {
+    id: Option<Name>,
+    pub retention: Option<Retention>,
+    pub problem: Changes<Option<Unknown>>,
+    /// By index. Pasted text may skip some.
+    pub partitions: Vec<PartitionLog>,
+    pub recreated: Option<Time>,
+    /// When any of its offsets, leaders or errors last changed.
+    pub changed: Time,
+    pub last_read: Time,
+}
+
+#[derive(Default)]
+pub struct PartitionLog {
+    pub index: i32,
+    pub status: Changes<Status>,
+    pub ends: Series,
+    pub starts: Series,
+    /// The last stable offset while it is below the end.
+    holds: Changes<Option<i64>>,
+    /// Oldest first.
+    marks: Vec<Mark>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Status {
+    pub leader: Leader,
+    pub problem: Option<Unknown>,
+}
+
+impl TopicLog {
+    pub fn record(&mut self, at: Time, sample: &TopicSample) {
+        if self.is_replaced_by(sample) {
+            *self = Self::default();
+            self.recreated = Some(at);
+        }
+        self.last_read = at;
+        self.id = sample.id.clone().or(self.id.take());
+        self.retention = sample.retention.or(self.retention);
+        let problem = sample.partitions.as_ref().err().cloned();
+        let mut changed = self.problem.latest() != Some(&problem);
+        self.problem.set(at, problem);
+        for (place, partition) in sample.partitions.iter().flatten().enumerate() {
+            let index = partition.index;
+            let place = self.place(index, place).unwrap_or_else(|place| {
+                let log = PartitionLog {
+                    index,
+                    ..Default::default()
+                };
+                self.partitions.insert(place, log);
+                place
+            });
+            changed |= self.partitions[place].record(at, partition);
+        }
+        if changed {
+            self.changed = at;
+        }
+    }
+
+    fn place(&self, index: i32, guess: usize) -> Result<usize, usize> {
+        match self.partitions.get(guess) {
+            Some(log) if log.index == index => Ok(guess),
+            _ => self
+                .partitions
+                .binary_search_by_key(&index, |log| log.index),
+        }
+    }
+
+    pub fn partition(&self, index: i32) -> Option<&PartitionLog> {
+        let place = self.place(index, index as usize).ok()?;
+        Some(&self.partitions[place])
+    }
+
+    /// Without ids, a log that lost most of its length is a new one. A leader change can set an
+    /// end back too, but only by a little.
+    fn is_replaced_by(&self, sample: &TopicSample) -> bool {
+        if let (Some(old), Some(new)) = (&self.id, &sample.id) {
+            return old != new;
+        }
+        sample.partitions.iter().flatten().any(|partition| {
+            let before = self
+                .partition(partition.index)
+                .and_then(|log| log.ends.latest());
+            matches!((before, &partition.end), (Some(run), Ok(end)) if *end < run.value / 2)
+        })
+    }
+
+    pub fn thin(&mut self, thinning: &Thinning) -> usize {
+        self.problem.thin(thinning);
+        let thin = |log: &mut PartitionLog| {
+            let changes = log.status.thin(thinning) + log.holds.thin(thinning);
+            log.ends.thin(thinning) + log.starts.thin(thinning) + changes * size_of::<Status>()
+        };
+        self.partitions.iter_mut().map(thin).sum()
+    }
+}
+
+impl PartitionLog {
+    const MOST_MARKS: usize = 256;
+
+    fn record(&mut self, at: Time, sample: &PartitionSample) -> bool {
+        let status = Status {
+            leader: sample.leader,
+            problem: sample.end.as_ref().err().cloned(),
+        };
+        let mut changed = self.status.latest() != Some(&status);
+        self.status.set(at, status);
+        if let Some(start) = sample.start {
+            changed |= self.starts.record(at, start);
+        }
+        if let Ok(end) = sample.end {
+            changed |= self.ends.record(at, end);
+            let hold = sample.stable.map(|stable| (stable < end).then_some(stable));
+            if let Some(hold) = hold.filter(|hold| hold.is_some() || self.holds.latest().is_some())
+            {
+                self.holds.set(at, hold);
+            }
+        }
+        if !sample.marks.is_empty() {
+            self.marks.extend(&sample.marks);
+            self.marks
+                .sort_unstable_by_key(|mark| (mark.at, mark.offset));
+            self.marks.dedup();
+            let extra = self.marks.len().saturating_sub(Self::MOST_MARKS);
+            self.marks.drain(..extra);
+            changed = true;
+        }
+        changed
+    }
+
+    pub fn hold(&self, at: Time) -> Option<Hold> {
+        let &(since, offset) = self.holds.entry(at)?;
+        Some(Hold {
+            offset: offset?,
+            since,
+        })
+    }
+
+    /// How long ago the record at `offset` was written. `ends` is this log's, up to `now`.
+    pub fn age_of(&self, offset: i64, ends: Runs<'_>, now: Time) -> Option<Age> {
+        let place = ends.0.partition_point(|run| run.value <= offset);
+        let run = ends.0.get(place)?;
+        let mut after = Mark {
+            at: run.first,
+            offset: run.value,
+        };
+        let mut before = ends.0[..place].last().map(|run| Mark {
+            at: run.last(),
+            offset: run.value,
+        });
+        if before.is_none() {
+            let later = self.marks.iter().find(|mark| mark.offset > offset);
+            after = later
+                .copied()
+                .filter(|mark| mark.at < after.at)
+                .unwrap_or(after);
+            before = self
+                .marks
+                .iter()
+                .rfind(|mark| mark.offset <= offset && mark.at <= after.at)
+                .copied();
+        }
+        let least = now.since(after.at);
+        // Traffic inside a wide bracket is unknown, so only its near side is certain.
+        let narrow =
+            |before: &Mark| after.at.since(before.at) <= (least / 4).max(Duration::from_secs(35));
+        match before.filter(narrow) {
+            Some(before) => {
+                let share =
+                    (after.offset - offset - 1) as f64 / (after.offset - before.offset) as f64;
+                let span = least + after.at.since(before.at).mul_f64(share.clamp(0.0, 1.0));
+                Some(Age {
+                    span,
+                    at_least: false,
+                })
+            }
+            None => (least >= Duration::from_secs(1)).then_some(Age {
+                span: least,
+                at_least: true,
+            }),
+        }
+    }
+}
