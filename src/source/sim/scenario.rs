@@ -135,6 +135,9 @@ pub struct GroupSpec {
     pub batch: u64,
     /// Records taken from one partition before the next has its turn: `max.partition.fetch.bytes`.
     pub fetch: u64,
+    /// How long a partition waits after it is assigned, while the consumer loads its state.
+    #[serde(with = "span")]
+    pub setup: Duration,
     #[serde(with = "span")]
     pub commit_interval: Duration,
     /// A sink that commits a partition only when this many of its records make a file.
@@ -179,6 +182,7 @@ impl Default for GroupSpec {
             speed: 1000.0,
             batch: 100,
             fetch: 200,
+            setup: Duration::ZERO,
             commit_interval: Duration::from_secs(5),
             flush_records: None,
             commit_on_revoke: true,

@@ -1,0 +1,101 @@
+//! One partition's log: its offsets, and when they were written.
+
+use super::Millis;
+use crate::model::Leader;
+
+/// Enough to follow every change of traffic in a long run, and little memory for a large cluster.
+const MOST_KNOTS: usize = 32;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Log {
+    pub start: i64,
+    pub end: i64,
+    /// The end before the current tick's records.
+    pub settled: i64,
+    /// Compaction has thinned out what lies below this.
+    pub cleaned: i64,
+    /// The first offset of the producer's running transaction.
+    pub running: Option<i64>,
+    /// The first offset of a transaction that was left open.
+    pub abandoned: Option<i64>,
+    /// The offset after the last transaction marker.
+    pub after_marker: Option<i64>,
+    /// Marks have been sent down to this offset.
+    pub marked: Option<i64>,
+    /// The part of a record that the producer still owes.
+    pub carry: f64,
+    pub leader: Leader,
+    /// Records a second that its broker serves, if that is limited.
+    pub throttle: Option<f64>,
+    /// Points on the curve of the end offset over time. The last one is the present.
+    knots: Vec<(Millis, i64)>,
+}
+
+impl Log {
+    /// A log that has taken `records` evenly over the last `age`.
+    pub fn filled(now: Millis, age: Millis, records: i64) -> Self {
+        Self {
+            end: records,
+            settled: records,
+            knots: vec![(now - age, 0), (now, records), (now, records)],
+            ..Self::default()
+        }
+    }
+
+    pub fn is_online(&self) -> bool {
+        matches!(self.leader, Leader::Broker(_))
+    }
+
+    pub fn stable(&self) -> i64 {
+        let open = self.running.into_iter().chain(self.abandoned);
+        open.min().unwrap_or(self.end).max(self.start)
+    }
+
+    pub fn append(&mut self, records: i64, now: Millis) {
+        self.end += records;
+        if let Some(present) = self.knots.last_mut() {
+            *present = (now, self.end);
+        }
+    }
+
+    /// Pins the present on the curve, dropping the point that bends it least when there are many.
+    pub fn pin(&mut self) {
+        if self.knots.len() == MOST_KNOTS {
+            let bend = |&index: &usize| {
+                let [a, b, c] = [index - 1, index, index + 1].map(|i| self.knots[i]);
+                let cross = |t: Millis, offset: i64| i128::from(t) * i128::from(offset);
+                (cross(b.0 - a.0, c.1 - a.1) - cross(c.0 - a.0, b.1 - a.1)).abs()
+            };
+            if let Some(flattest) = (1..MOST_KNOTS - 1).min_by_key(bend) {
+                self.knots.remove(flattest);
+            }
+        }
+        self.knots.extend(self.knots.last().copied());
+    }
+
+    /// When the record at `offset` was written.
+    pub fn time_of(&self, offset: i64) -> Millis {
+        let after = self.knots.partition_point(|knot| knot.1 <= offset);
+        let (from, to) = self.stretch(after);
+        interpolate((from.1, from.0), (to.1, to.0), offset)
+    }
+
+    /// Where the log ended at `time`.
+    pub fn end_at(&self, time: Millis) -> i64 {
+        let (from, to) = self.stretch(self.knots.partition_point(|knot| knot.0 <= time));
+        interpolate(from, to, time)
+    }
+
+    fn stretch(&self, after: usize) -> ((Millis, i64), (Millis, i64)) {
+        let to = after.min(self.knots.len() - 1);
+        (self.knots[after.saturating_sub(1)], self.knots[to])
+    }
+}
+
+fn interpolate(from: (i64, i64), to: (i64, i64), x: i64) -> i64 {
+    if to.0 == from.0 {
+        return from.1;
+    }
+    let part = (x - from.0) as f64 / (to.0 - from.0) as f64;
+    from.1 + (part * (to.1 - from.1) as f64) as i64
+}

@@ -1,0 +1,168 @@
+//! A topic and its producer.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::log::Log;
+use super::{Action, Millis, TopicSpec, millis, random_id};
+use crate::model::{BrokerId, Leader, Name};
+
+const PIN_EVERY: Millis = 15_000;
+/// How long the rate takes to forget where it has wandered.
+const WANDER_SECONDS: f64 = 8.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum BrokerState {
+    Up,
+    Throttled(f64),
+    Down,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Topic {
+    pub spec: TopicSpec,
+    pub name: Name,
+    pub id: Name,
+    pub logs: Vec<Log>,
+    /// Which broker leads partition 0. The others follow in turn.
+    first_broker: usize,
+    wander: f64,
+    rng: Rng,
+}
+
+impl Topic {
+    pub fn new(spec: &TopicSpec, first_broker: usize, now: Millis, mut rng: Rng) -> Self {
+        let age = spec.history + spec.backlog;
+        let log = |partition| {
+            let records = spec.rate * spec.share(partition) * age.as_secs_f64();
+            let mut log = Log::filled(now, millis(age), records as i64);
+            log.cleaned = if spec.compacted { log.end } else { 0 };
+            log
+        };
+        let mut topic = Self {
+            spec: spec.clone(),
+            name: spec.name.as_str().into(),
+            id: random_id(&mut rng).into(),
+            logs: (0..spec.partitions).map(log).collect(),
+            first_broker,
+            wander: 0.0,
+            rng,
+        };
+        topic.expire(now);
+        topic
+    }
+
+    pub fn rate_of(&self, partition: usize) -> f64 {
+        self.spec.rate * self.spec.share(partition)
+    }
+
+    pub fn elect_leaders(&mut self, brokers: &[BrokerState]) {
+        for (partition, log) in self.logs.iter_mut().enumerate() {
+            let replica = |rank| (self.first_broker + partition + rank) % brokers.len();
+            let mut replicas = (0..self.spec.replicas.min(brokers.len())).map(replica);
+            let leader = replicas.find(|&broker| brokers[broker] != BrokerState::Down);
+            log.leader = match leader {
+                Some(broker) => Leader::Broker(broker as BrokerId + 1),
+                None => Leader::Missing {
+                    replica: Some(replica(0) as BrokerId + 1),
+                },
+            };
+            log.throttle = match leader.map(|broker| brokers[broker]) {
+                Some(BrokerState::Throttled(rate)) => Some(rate),
+                _ => None,
+            };
+        }
+    }
+
+    pub fn produce(&mut self, from: Millis, to: Millis) {
+        let seconds = (to - from) as f64 / 1000.0;
+        let pull = seconds / WANDER_SECONDS;
+        self.wander += (2.0 * pull).sqrt() * swing(&mut self.rng) - pull * self.wander;
+        let records = self.spec.rate * seconds * (1.0 + self.spec.noise * self.wander).max(0.0);
+        // Keys fall on partitions by chance. From a noise of 0.2 they scatter as a Poisson process.
+        let scatter = (self.spec.noise * 5.0).min(1.0);
+        let passes = |period: Millis| to / period.max(1) > from / period.max(1);
+        let pins = passes(PIN_EVERY);
+        let checkpoint = self.spec.transaction.is_some_and(|t| passes(millis(t)));
+        for (partition, log) in self.logs.iter_mut().enumerate() {
+            log.settled = log.end;
+            let mean = records * self.spec.share(partition);
+            log.carry += mean + scatter * mean.sqrt() * swing(&mut self.rng);
+            let due = log.carry.max(0.0) as i64;
+            log.carry -= due as f64;
+            let written = if log.is_online() { due } else { 0 };
+            if written > 0 && self.spec.transaction.is_some() {
+                log.running.get_or_insert(log.end);
+            }
+            log.append(written, to);
+            if checkpoint && log.is_online() && log.running.take().is_some() {
+                log.append(1, to);
+                log.after_marker = Some(log.end);
+            }
+            if pins {
+                log.pin();
+            }
+        }
+        if passes(1000) {
+            self.expire(to);
+        }
+    }
+
+    /// Deletes the segments whose newest record has outlived the retention.
+    fn expire(&mut self, now: Millis) {
+        let segment = millis(self.spec.segment()).max(1);
+        let cut = (now - millis(self.spec.retention)).div_euclid(segment) * segment;
+        if self.spec.compacted || cut <= -millis(self.spec.history + self.spec.backlog) {
+            return;
+        }
+        for log in &mut self.logs {
+            log.start = log.start.max(log.end_at(cut));
+        }
+    }
+
+    pub fn apply(&mut self, action: &Action, now: Millis) {
+        self.logs.iter_mut().for_each(Log::pin);
+        match action {
+            Action::Traffic { rate, .. } => self.spec.rate = *rate,
+            Action::Keys { hot, .. } => self.spec.hot = *hot,
+            Action::Retention { retention, .. } => self.spec.retention = *retention,
+            Action::Burst { records, .. } => {
+                for (partition, log) in self.logs.iter_mut().enumerate() {
+                    log.append((*records as f64 * self.spec.share(partition)) as i64, now);
+                    log.pin();
+                }
+            }
+            Action::AddPartitions { total, .. } => {
+                self.spec.partitions = self.spec.partitions.max(*total);
+                self.logs
+                    .resize(self.spec.partitions, Log::filled(now, 0, 0));
+            }
+            Action::RecreateTopic { .. } => {
+                self.spec.history = Duration::ZERO;
+                self.spec.backlog = Duration::ZERO;
+                *self = Self::new(&self.spec, self.first_broker, now, self.rng.fork());
+            }
+            Action::OpenTransaction { partition, .. } => {
+                for (index, log) in self.logs.iter_mut().enumerate() {
+                    if partition.is_none_or(|chosen| chosen == index) {
+                        log.abandoned.get_or_insert(log.end);
+                        log.append(1, now);
+                    }
+                }
+            }
+            Action::EndTransaction { .. } => {
+                for log in &mut self.logs {
+                    let markers = log.abandoned.take().map_or(0, |_| 1);
+                    log.append(markers, now);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A random number with mean 0 and variance 1.
+fn swing(rng: &mut Rng) -> f64 {
+    (f64::from(rng.u32(..)) / f64::from(u32::MAX) - 0.5) * 12f64.sqrt()
+}
