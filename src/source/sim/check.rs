@@ -103,7 +103,11 @@ fn check_name(name: &str, is_new: bool) -> Result<(), Flaw> {
 fn at_least(key: &str, span: Option<Duration>, millis: u64) -> Result<(), Flaw> {
     let least = Duration::from_millis(millis);
     let fine = span.is_none_or(|span| span >= least);
-    Flaw::unless(fine, key, format_args!("`{key}` must be at least {least:?}"))
+    Flaw::unless(
+        fine,
+        key,
+        format_args!("`{key}` must be at least {least:?}"),
+    )
 }
 
 fn check_speed(speed: f64) -> Result<(), Flaw> {

@@ -201,7 +201,11 @@ impl Group {
             let mut read = 0;
             for consumer in &mut self.consumers {
                 consumer.work(desk, seconds);
-                read += if consumer.seated { consumer.held.len() } else { 0 };
+                read += if consumer.seated {
+                    consumer.held.len()
+                } else {
+                    0
+                };
             }
             self.tally.paused += self.wanted.saturating_sub(read) as f64 * seconds;
             if self.state.is_rebalancing() {

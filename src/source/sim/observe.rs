@@ -17,9 +17,8 @@ const FIRST_MARK: Millis = 15_000;
 impl Group {
     pub fn observe(&mut self, topics: &[Topic], coordinator: BrokerId) -> GroupSample {
         let commits = |(&topic, slots): (&usize, &Vec<usize>)| {
-            let commit = |(partition, &slot): (i32, &usize)| {
-                Some((partition, self.slots[slot].commit?))
-            };
+            let commit =
+                |(partition, &slot): (i32, &usize)| Some((partition, self.slots[slot].commit?));
             let offsets: Vec<_> = (0..).zip(slots).filter_map(commit).collect();
             let topic = topics[topic].name.clone();
             (!offsets.is_empty()).then_some(TopicCommits { topic, offsets })
@@ -42,7 +41,11 @@ impl Group {
         let (kind, assignor, shown) = match self.spec.protocol {
             Protocol::Classic | Protocol::Assign => (GroupKind::Classic, assignor, stable),
             Protocol::Consumer => (GroupKind::Consumer, assignor, true),
-            Protocol::Connect => (GroupKind::Coordination("connect".into()), "sessioned", stable),
+            Protocol::Connect => (
+                GroupKind::Coordination("connect".into()),
+                "sessioned",
+                stable,
+            ),
             Protocol::SchemaRegistry => (GroupKind::Coordination("sr".into()), "v0", stable),
         };
         let member = |seat| self.describe_member(seat, topics);
@@ -130,7 +133,11 @@ fn marks(log: &mut Log, oldest: i64, start: Time, now: Millis) -> Vec<Mark> {
     let (mut reached, mut age) = (known, FIRST_MARK);
     while reached > oldest.max(log.start) {
         let at = (now - age).max(log.time_of(log.start));
-        let offset = if at > now - age { log.start } else { log.end_at(at) };
+        let offset = if at > now - age {
+            log.start
+        } else {
+            log.end_at(at)
+        };
         if offset < known {
             reached = offset;
             let at = Time(start.0 + at);
