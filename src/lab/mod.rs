@@ -1,1 +1,3 @@
 //! The training lab: exercises, and real producers and consumers.
+
+pub mod cases;

@@ -242,6 +242,9 @@ impl Consumer {
             }
             kept
         });
+        if self.held.len() < before {
+            (self.turn, self.turn_used) = (0, 0);
+        }
         before - self.held.len()
     }
 
@@ -301,6 +304,10 @@ impl Held {
     fn commit(&self, desk: &mut Desk) {
         let slot = &mut desk.slots[self.slot];
         let log = &mut desk.topics[slot.topic].logs[slot.partition];
+        // librdkafka commits only where it has read something.
+        if desk.spec.client == Client::Librdkafka && slot.fetched == 0 {
+            return;
+        }
         // A commit follows the last record, and a transaction marker is not a record.
         let short = desk.spec.off_by_one || log.after_marker == Some(self.position);
         let untouched = slot.commit == Some(self.position) || self.position == 0;

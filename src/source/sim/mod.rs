@@ -40,3 +40,6 @@ fn millis(span: Duration) -> Millis {
 fn random_id(rng: &mut fastrand::Rng) -> String {
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(rng.u128(..).to_be_bytes())
 }
+
+#[cfg(test)]
+mod tests;
