@@ -1,3 +1,4 @@
 //! Produces samples: from a live cluster, the simulator, a recording or pasted text.
 
+pub mod kafka;
 pub mod sim;

@@ -1,0 +1,121 @@
+//! Listens to librdkafka for one client: keeps its logs off the terminal, remembers why each
+//! broker failed, and hands it tokens.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rdkafka::ClientContext;
+use rdkafka::client::OAuthToken;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+
+use super::failure::{Complaint, Failure};
+use super::native::Native;
+
+/// Clones share what they remember.
+#[derive(Clone)]
+pub struct ConnectContext {
+    native: Arc<Native>,
+    failures: Arc<Mutex<Failures>>,
+}
+
+#[derive(Default)]
+struct Failures {
+    token: Option<Failure>,
+    by_address: BTreeMap<String, Remembered>,
+}
+
+struct Remembered {
+    failure: Failure,
+    is_advertised: bool,
+}
+
+impl ConnectContext {
+    pub(super) fn new(native: Arc<Native>) -> Self {
+        let failures = Arc::default();
+        Self { native, failures }
+    }
+
+    /// The most telling failure since [`Self::forget_failures`].
+    pub fn explain_failure(&self) -> Option<Failure> {
+        let failures = self.failures();
+        // To know of an advertised broker, we must have got past the bootstrap list.
+        let brokers = failures.by_address.values().rev();
+        let worst = brokers.max_by_key(|one| (one.failure.lasting, one.is_advertised));
+        failures
+            .token
+            .as_ref()
+            .or(worst.map(|one| &one.failure))
+            .cloned()
+    }
+
+    /// Why the broker at `host:port` last failed.
+    pub fn explain_broker(&self, address: &str) -> Option<Failure> {
+        let failures = self.failures();
+        let own = failures.by_address.get(address).map(|one| &one.failure);
+        failures.token.as_ref().or(own).cloned()
+    }
+
+    /// Call once the cluster answers, so that an old failure does not explain a new one.
+    pub fn forget_failures(&self) {
+        *self.failures() = Failures::default();
+    }
+
+    fn failures(&self) -> MutexGuard<'_, Failures> {
+        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl ClientContext for ConnectContext {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        if facility == "FAIL"
+            && let Some(complaint) = Complaint::parse(message)
+        {
+            // This may probe the broker, so it runs before the lock is taken.
+            let (failure, is_vague) = complaint.explain(&self.native);
+            let known = &mut self.failures().by_address;
+            // A broker that refuses us also hangs up, which tells less than the refusal did.
+            if !is_vague
+                || !known
+                    .get(complaint.address)
+                    .is_some_and(|old| old.failure.lasting)
+            {
+                let is_advertised = complaint.is_advertised(&self.native);
+                known.insert(
+                    complaint.address.into(),
+                    Remembered {
+                        failure,
+                        is_advertised,
+                    },
+                );
+            }
+        }
+    }
+
+    /// Broker failures arrive as logs too, and token failures are our own.
+    fn error(&self, _: KafkaError, _: &str) {}
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        let token = self
+            .native
+            .tokens
+            .as_ref()
+            .ok_or("no source of tokens")?
+            .next();
+        self.failures().token = token.as_ref().err().cloned();
+        token.map_err(|failure| failure.to_string().into())
+    }
+}
+
+impl ConsumerContext for ConnectContext {}
+
+impl ProducerContext for ConnectContext {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, _: &DeliveryResult<'_>, (): ()) {}
+}

@@ -1,0 +1,184 @@
+//! OAUTHBEARER: where tokens come from, and what is sent with them.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use rdkafka::client::OAuthToken;
+
+use super::failure::Failure;
+use super::issuer::Issuer;
+use super::msk::Msk;
+use super::settings::Settings;
+use crate::model::Time;
+
+pub const ENDPOINT: &str = "sasl.oauthbearer.token.endpoint.url";
+
+/// librdkafka asks for a new token after four fifths of this.
+const LOCAL_LIFETIME: Duration = Duration::from_secs(60);
+
+/// Keys that choose the grant, with the values that mean one we have.
+const GRANTS: [(&str, &[&str]); 4] = [
+    ("sasl.oauthbearer.method", &["oidc", "default"]),
+    ("sasl.oauthbearer.grant.type", &["client_credentials"]),
+    ("sasl.oauthbearer.metadata.authentication.type", &["none"]),
+    (
+        "sasl.oauthbearer.jwt.retriever.class",
+        &[
+            "DefaultJwtRetriever",
+            "ClientCredentialsJwtRetriever",
+            "FileJwtRetriever",
+        ],
+    ),
+];
+
+/// The starts of keys that belong to other grants.
+const OTHER_GRANTS: [&str; 5] = [
+    "sasl.oauthbearer.assertion.",
+    "jaas.oauth.access.token.location",
+    "jaas.oauth.refresh.token",
+    "jaas.oauth.password.grant.",
+    "jaas.oauth.client.assertion",
+];
+
+pub struct Token {
+    pub value: String,
+    pub ends: Time,
+}
+
+pub enum Source {
+    Issuer(Box<Issuer>),
+    Msk(Msk),
+    /// A token that something else keeps fresh, such as a Kubernetes service account's.
+    File(PathBuf),
+    /// Kafka's unsigned token for development, with this subject.
+    Unsecured(String),
+}
+
+pub struct Tokens {
+    pub source: Source,
+    /// `name=value`. Confluent Cloud names the cluster and the identity pool this way.
+    pub extensions: Vec<String>,
+}
+
+impl Tokens {
+    pub fn take(settings: &mut Settings) -> Result<Self> {
+        refuse_other_grants(settings)?;
+        let source = match (take_unsecured_subject(settings)?, settings.take(ENDPOINT)?) {
+            (_, Some(url)) if url.text().starts_with("file:") => Source::File(url.path()?),
+            (_, Some(url)) => Source::Issuer(Box::new(Issuer::take(&url, settings)?)),
+            (Some(subject), None) => Source::Unsecured(subject),
+            (None, None) => {
+                bail!("OAUTHBEARER needs {ENDPOINT}: the address at which the issuer gives tokens")
+            }
+        };
+        let extensions = take_extensions(settings)?;
+        Ok(Self { source, extensions })
+    }
+
+    pub fn next(&self) -> Result<OAuthToken, Failure> {
+        let token = self.source.token(Time::from(SystemTime::now()))?;
+        // rdkafka has no field for extensions. On the wire they follow the token, each after a
+        // 0x01 (RFC 7628), and librdkafka sends the token as it is.
+        let extensions = self.extensions.iter().flat_map(|pair| ["\x01", pair]);
+        Ok(OAuthToken {
+            token: token.value + &extensions.collect::<String>(),
+            principal_name: "whylag".into(),
+            lifetime_ms: token.ends.0,
+        })
+    }
+}
+
+impl Source {
+    fn token(&self, now: Time) -> Result<Token, Failure> {
+        let value = match self {
+            Self::Issuer(issuer) => return issuer.token(now),
+            Self::Msk(msk) => return msk.token(now),
+            Self::File(path) => {
+                let bytes = super::file::bytes(path);
+                let bytes = bytes.map_err(|error| {
+                    Failure::lasting(format!("{error:#}"), format!("Check {ENDPOINT}"))
+                })?;
+                encoding_rs::UTF_8.decode(&bytes).0.trim().into()
+            }
+            Self::Unsecured(subject) => {
+                let issued = now.0 / 1000;
+                let claims =
+                    serde_json::json!({"sub": subject, "iat": issued, "exp": issued + 3600});
+                let parts = [r#"{"alg":"none"}"#.into(), claims.to_string()];
+                let [header, claims] = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part));
+                format!("{header}.{claims}.")
+            }
+        };
+        Ok(Token {
+            value,
+            ends: now + LOCAL_LIFETIME,
+        })
+    }
+}
+
+fn refuse_other_grants(settings: &mut Settings) -> Result<()> {
+    let mut others = Vec::new();
+    for (key, ours) in GRANTS {
+        let is_ours = |given: &str| ours.iter().any(|one| one.eq_ignore_ascii_case(given));
+        others.extend(
+            settings
+                .take(key)?
+                .filter(|setting| !is_ours(setting.class())),
+        );
+    }
+    for start in OTHER_GRANTS {
+        others.extend(
+            settings
+                .take_prefixed(start)?
+                .into_iter()
+                .map(|(_, setting)| setting),
+        );
+    }
+    match others.first() {
+        Some(other) => bail!(
+            "{other} asks for a token in a way that whylag does not have: use a client id and \
+             secret, or keep a token in a file and set {ENDPOINT}=file:PATH"
+        ),
+        None => Ok(()),
+    }
+}
+
+fn take_unsecured_subject(settings: &mut Settings) -> Result<Option<String>> {
+    if let Some(subject) = settings.take("jaas.unsecuredLoginStringClaim_sub")? {
+        return Ok(Some(subject.text().into()));
+    }
+    let Some(switch) = settings
+        .take("enable.sasl.oauthbearer.unsecure.jwt")?
+        .filter(|s| s.is_true())
+    else {
+        return Ok(None);
+    };
+    let config = settings.take("sasl.oauthbearer.config")?;
+    let mut words = config.iter().flat_map(|config| config.text().split(' '));
+    let subject = words.find_map(|word| word.strip_prefix("principal="));
+    let subject = subject
+        .with_context(|| format!("{switch} needs sasl.oauthbearer.config=principal=NAME"))?;
+    Ok(Some(subject.into()))
+}
+
+fn take_extensions(settings: &mut Settings) -> Result<Vec<String>> {
+    let options = settings.take_prefixed("jaas.extension_")?;
+    if let Some(list) = settings.take("sasl.oauthbearer.extensions")? {
+        let pairs: Vec<String> = list
+            .text()
+            .split(',')
+            .map(|pair| pair.trim().into())
+            .collect();
+        ensure!(
+            pairs.iter().all(|pair| pair.contains('=')),
+            "{list} must be name=value,name=value"
+        );
+        return Ok(pairs);
+    }
+    Ok(options
+        .iter()
+        .map(|(name, value)| format!("{name}={}", value.text()))
+        .collect())
+}

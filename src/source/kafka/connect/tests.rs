@@ -1,0 +1,1 @@
+//! Client files in, librdkafka settings out. Nothing here is dialled.

@@ -1,0 +1,3 @@
+//! A live cluster, through librdkafka.
+
+pub mod connect;
