@@ -1,1 +1,24 @@
-//! What-if plans for a group, and the steps to get there.
+//! What-if plans for a group, the change that would help, and the steps to get there.
+
+mod advice;
+mod client;
+mod cure;
+mod forecast;
+mod outcome;
+mod plan;
+mod planner;
+mod situation;
+mod sketch;
+mod steps;
+mod what_if;
+mod yardstick;
+
+pub use advice::{Advice, advice};
+pub use client::Client;
+pub use forecast::{Finish, Outlook};
+pub use outcome::{Outcome, OutcomeRow, outcome};
+pub use plan::{Peak, Plan, Rebalance, Share, Unit};
+pub use situation::{Refusal, Situation};
+pub use sketch::{Sketch, SketchTopic};
+pub use what_if::{MAX_CONSUMERS, MAX_PARTITIONS, MAX_SUBSCRIPTIONS, WhatIf};
+pub use yardstick::Yardstick;

@@ -2,6 +2,7 @@
 
 mod assignor;
 mod audience;
+mod bounds;
 mod choice;
 mod layout;
 mod leveller;
@@ -10,7 +11,8 @@ mod ordered;
 mod sticky;
 
 pub use assignor::Assignor;
-pub use choice::{TIE, best_among, better_assignor, is_lower, worst_after_restart};
+pub use bounds::{best_peak, worst_peak};
+pub use choice::{TIE, best_among, better_assignor, is_lower};
 pub use layout::{Layout, Owners, Subscriber, Topic};
 pub use load::{balance_by_load, counts, loads, peak, peak_floor};
 pub use sticky::first_round;

@@ -1,0 +1,334 @@
+//! The fix for a finding, worked out from plans for this group.
+
+use super::situation::typical_speed;
+use super::steps::Guide;
+use super::{Client, Plan, Situation, Unit, WhatIf};
+use crate::assign::{self, Assignor};
+use crate::diagnose::{Churn, Finding, Remedy, Step};
+use crate::history::{Capacity, GroupView, Pace};
+use crate::model::figures::{list, plural, rate};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Advice {
+    /// One or two sentences: the change, its predicted effect, and any catch.
+    pub fix: String,
+    pub steps: Vec<Step>,
+    /// The change as a what-if, where it is one.
+    pub what_if: Option<WhatIf>,
+    /// Whether another [`Client`] would get other steps.
+    pub depends_on_client: bool,
+}
+
+pub fn advice(view: &GroupView, finding: &Finding, client: Client) -> Advice {
+    let as_written = || Advice {
+        fix: finding.fix.clone(),
+        steps: finding.steps.clone(),
+        ..Advice::default()
+    };
+    if finding.remedy == Remedy::AsWritten {
+        return as_written();
+    }
+    let situation = Situation::of(view).ok();
+    let guide = Guide {
+        view,
+        finding,
+        client,
+        situation: situation.as_ref(),
+    };
+    let planned = match finding.remedy {
+        Remedy::AsWritten => None,
+        Remedy::Reassign | Remedy::RebalanceIncrementally if view.is_streams() => Some(Advice {
+            fix: "Kafka Streams assigns its own tasks. Leave its assignor alone.".into(),
+            ..Advice::default()
+        }),
+        Remedy::Reassign => reassign(&guide),
+        Remedy::Resize => resize(&guide),
+        Remedy::Isolate => isolate(&guide),
+        Remedy::CalmRebalances(churn) => Some(calm(&guide, churn)),
+        Remedy::CommitOnRevoke => Some(guide.advise(
+            "Commit before giving up a partition, and make handlers safe to run twice.".into(),
+            guide.commit_on_revoke(),
+        )),
+        Remedy::RebalanceIncrementally => rebalance_incrementally(&guide),
+    };
+    planned.unwrap_or_else(as_written)
+}
+
+impl Guide<'_> {
+    /// Steps for a client, which say so and end with how to see that they worked.
+    fn advise(&self, fix: String, steps: Vec<Step>) -> Advice {
+        let steps = [vec![self.which_client()], steps, vec![self.verify(None)]].concat();
+        Advice {
+            fix,
+            steps,
+            what_if: None,
+            depends_on_client: true,
+        }
+    }
+
+    fn recommend(&self, situation: &Situation, what_if: WhatIf) -> Option<Advice> {
+        let plan = situation.plan(&what_if).ok()?;
+        let (mut actions, mut steps) = (Vec::new(), vec![self.which_client()]);
+        let mut catch = "";
+        if situation.switches(&what_if) {
+            actions.push(format!("move to {}", what_if.assignor));
+            steps.extend(self.switch_to(what_if.assignor));
+            catch = join_catch(situation, what_if.assignor);
+        }
+        if what_if.added_partitions > 0 {
+            actions.push(growth(&what_if, &plan));
+            steps.extend(self.add_partitions(&what_if, &plan));
+            catch = " This is permanent and remaps keys.";
+        }
+        if what_if.consumers != situation.seats.len() {
+            actions.push(format!("run {}", plural(what_if.consumers, "consumer")));
+            steps.extend(self.scale_out(situation, &what_if));
+        }
+        steps.push(self.verify(Some(&plan)));
+        let mut action = Some(list(actions)).filter(|action| !action.is_empty())?;
+        action[..1].make_ascii_uppercase();
+        Some(Advice {
+            fix: format!("{action}: {}.{catch}", effect(&situation.today(), &plan)),
+            steps,
+            what_if: Some(what_if),
+            depends_on_client: true,
+        })
+    }
+
+    /// Where no plan helps, the finding's own steps still do.
+    fn no_plan(&self, fix: String) -> Advice {
+        let steps = self.finding.steps.clone();
+        Advice {
+            fix,
+            steps,
+            ..Advice::default()
+        }
+    }
+}
+
+fn join_catch(situation: &Situation, to: Assignor) -> &'static str {
+    match situation.may_join_topics() && to != Assignor::Range {
+        true => " Not if the app joins these topics.",
+        false => "",
+    }
+}
+
+/// `busiest consumer 300/s -> 200/s, backlog gone in about 2m40s`.
+fn effect(today: &Plan, plan: &Plan) -> String {
+    let before = plan.unit.short(today.peak.expected);
+    let after = match plan.peak.is_open() {
+        true => format!("at most {}", plan.unit.write(plan.peak.worst)),
+        false => plan.unit.write(plan.peak.expected),
+    };
+    let outlook = plan.catch_up.clause().map(|clause| format!(", {clause}"));
+    format!(
+        "busiest consumer {before} -> {after}{}",
+        outlook.unwrap_or_default()
+    )
+}
+
+fn growth(what_if: &WhatIf, plan: &Plan) -> String {
+    let topics = plan.layout.topics.iter().enumerate();
+    let grown: Vec<_> = topics
+        .filter(|(index, _)| what_if.added_to(*index) > 0)
+        .collect();
+    match grown[..] {
+        [(_, topic)] => format!("grow {} to {} partitions", topic.name, topic.partitions),
+        _ => format!(
+            "add {} to each of {} topics",
+            plural(what_if.added_partitions, "partition"),
+            grown.len()
+        ),
+    }
+}
+
+fn reassign(guide: &Guide) -> Option<Advice> {
+    let situation = guide.situation?;
+    let Some(assignor) = situation.better_assignor() else {
+        let peak = situation.today().peak;
+        let fix = format!(
+            "No other assignor is sure to lower the busiest consumer's {peak}. Leave it as it is."
+        );
+        return Some(Advice {
+            fix,
+            ..Advice::default()
+        });
+    };
+    let switch = WhatIf {
+        assignor,
+        ..situation.as_is()
+    };
+    let falls_short = |speed| {
+        situation
+            .worst_peak(&switch)
+            .is_some_and(|peak| peak >= speed)
+    };
+    let scaled = (situation.measured_speed().is_some_and(falls_short))
+        .then(|| situation.with_enough_consumers(&switch));
+    guide.recommend(situation, scaled.flatten().unwrap_or(switch))
+}
+
+fn resize(guide: &Guide) -> Option<Advice> {
+    let Some(situation) = guide.situation.filter(|s| s.assignor.is_some()) else {
+        return resize_without_plan(guide);
+    };
+    let today = situation.today();
+    let strained = |speed| !assign::is_lower(today.peak.expected, speed);
+    let is_behind = !matches!(guide.view.flow.pace, Pace::KeepingUp | Pace::Draining);
+    let Some(speed) = situation
+        .measured_speed()
+        .filter(|&speed| is_behind && strained(speed))
+    else {
+        return scale_in(guide, situation, &today);
+    };
+    match situation.scale_out().or_else(|| situation.add_partitions()) {
+        Some(what_if) => guide.recommend(situation, what_if),
+        None => Some(guide.no_plan(format!(
+            "No number of consumers or partitions helps: one partition outruns a consumer's {}. Spread its keys.",
+            rate(speed)
+        ))),
+    }
+}
+
+fn scale_in(guide: &Guide, situation: &Situation, today: &Plan) -> Option<Advice> {
+    let idle = today.members.iter().filter(|member| member.partitions == 0);
+    let (idle, consumers) = (
+        Some(list(idle.map(|m| &m.label))).filter(|_| today.idle > 0)?,
+        today.members.len() - today.idle,
+    );
+    let fix = format!(
+        "More consumers cannot help. Scale down to {consumers} with no loss of speed, or keep {} on stand-by.",
+        today.idle
+    );
+    Some(Advice {
+        what_if: Some(WhatIf {
+            consumers,
+            ..situation.as_is()
+        }),
+        ..guide.advise(fix, guide.scale_in(consumers, &idle))
+    })
+}
+
+/// For Streams and custom assignors, whose assignments we cannot predict.
+fn resize_without_plan(guide: &Guide) -> Option<Advice> {
+    let view = guide.view;
+    let speeds: Vec<Capacity> = view.members.iter().map(|m| m.capacity).collect();
+    let (Capacity::Measured(speed), Some(traffic)) = (typical_speed(&speeds), view.flow.in_rate)
+    else {
+        return None;
+    };
+    let needed = (traffic / (speed * (1.0 - assign::TIE))).ceil() as usize;
+    let (noun, cap) = match view.is_streams() {
+        true => ("stream thread", "task"),
+        false => ("consumer", "partition"),
+    };
+    let helps = needed > view.members.len()
+        && needed <= view.partitions.len()
+        && !view.members.iter().any(|m| m.is_idle());
+    helps.then(|| {
+        guide.no_plan(format!(
+            "Run at least {}: {} arrives and each handles {}. More than one for each {cap} cannot help.",
+            plural(needed, noun),
+            rate(traffic),
+            rate(speed)
+        ))
+    })
+}
+
+fn isolate(guide: &Guide) -> Option<Advice> {
+    let (situation, hot) = (guide.situation?, guide.finding.partitions.first()?);
+    let partition = guide.view.partitions.iter().find(|p| p.id() == *hot)?;
+    let (traffic, speed) = (partition.flow.in_rate?, situation.measured_speed()?);
+    if traffic >= speed {
+        return Some(guide.no_plan(format!(
+            "Spread the key: {hot} alone takes {} and a consumer handles {}, so no assignor or extra consumer helps.",
+            rate(traffic),
+            rate(speed)
+        )));
+    }
+    let today = situation.today();
+    if !today.members[partition.owner?].overloaded {
+        return None;
+    }
+    let switch = situation.better_assignor().map(|assignor| WhatIf {
+        assignor,
+        ..situation.as_is()
+    });
+    let is_enough = |what_if: &WhatIf| {
+        situation
+            .worst_peak(what_if)
+            .is_some_and(|peak| assign::is_lower(peak, speed))
+    };
+    let what_if = switch.filter(is_enough).or_else(|| situation.scale_out())?;
+    let mut advice = guide.recommend(situation, what_if)?;
+    advice.steps.extend(guide.finding.steps.iter().cloned());
+    Some(advice)
+}
+
+fn calm(guide: &Guide, churn: Churn) -> Advice {
+    let members = &guide.view.members;
+    let fix = match churn {
+        Churn::CrashLoop if members.iter().any(|m| m.instance_id.is_some()) => {
+            "Find why these consumers keep restarting. They stay away for longer than static membership covers."
+        }
+        Churn::CrashLoop => {
+            "Find why these consumers keep restarting. With static membership a quick restart causes no rebalance."
+        }
+        Churn::Autoscaler => {
+            "Slow the autoscaler down: each change of size is a rebalance, which adds the lag that it scales on."
+        }
+        Churn::PollEvictions if guide.client == Client::Librdkafka => {
+            "Do less work between polls, or raise max.poll.interval.ms, so that consumers are not evicted."
+        }
+        Churn::PollEvictions => {
+            "Lower max.poll.records so that a batch ends within max.poll.interval.ms, and consumers are not evicted."
+        }
+        Churn::Unclear => {
+            "Find in the consumers' logs why they leave: restarts, slow polls or missed heartbeats."
+        }
+    };
+    guide.advise(fix.into(), guide.calm(churn))
+}
+
+fn rebalance_incrementally(guide: &Guide) -> Option<Advice> {
+    let situation = guide.situation?;
+    let losing_one = |assignor| {
+        let lost = Some(situation.busiest());
+        let plan = situation.plan(&WhatIf {
+            assignor,
+            lost,
+            ..situation.as_is()
+        });
+        plan.ok()?.rebalance
+    };
+    let Some(assignor) = guide.incremental_assignor() else {
+        let fix = "Leave the assignor alone: a cooperative one could put more traffic on the busiest consumer.";
+        return Some(Advice {
+            fix: fix.into(),
+            ..Advice::default()
+        });
+    };
+    let (today, after) = (losing_one(situation.assignor?)?, losing_one(assignor)?);
+    let (fix, steps) = match assignor {
+        Assignor::Range => (
+            "Move to KIP-848 with its range assignor: the shares stay as they are, and only partitions that move pause.".into(),
+            guide.switch_to_broker(assignor),
+        ),
+        _ => (
+            format!(
+                "Move to {assignor}: losing a consumer pauses {}, not {}.{}",
+                plural(after.paused, "partition"),
+                Unit::Partitions.short(today.paused as f64),
+                join_catch(situation, assignor)
+            ),
+            guide.switch_to(assignor),
+        ),
+    };
+    Some(Advice {
+        what_if: Some(WhatIf {
+            assignor,
+            ..situation.as_is()
+        }),
+        ..guide.advise(fix, steps)
+    })
+}

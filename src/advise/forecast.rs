@@ -1,0 +1,125 @@
+//! When a backlog would be gone.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::history::Capacity;
+use crate::model::figures::span;
+
+/// A worst case this close to the expected time is not worth a mention.
+const CLOSE: f64 = 1.25;
+/// A backlog that would outlast this is, for any purpose, never cleared.
+const FOREVER: Duration = Duration::from_secs(365 * 86_400);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    /// There is no backlog, and none would build up.
+    Done,
+    In(Duration),
+    /// No later than this: the top speed is unknown, but no lower than what was seen.
+    Within(Duration),
+    Unknown,
+    /// A member is sent more than it can handle.
+    Never,
+}
+
+impl Finish {
+    pub(super) fn of_member(load: f64, backlog: f64, speed: Capacity) -> Self {
+        let time = |speed: f64| {
+            let time = Duration::try_from_secs_f64(backlog / (speed - load)).ok();
+            time.filter(|time| load < speed && *time < FOREVER)
+        };
+        match speed {
+            _ if load == 0.0 && backlog == 0.0 => Self::Done,
+            Capacity::Measured(speed) | Capacity::AtLeast(speed)
+                if backlog == 0.0 && fits(load, speed) =>
+            {
+                Self::Done
+            }
+            Capacity::Measured(speed) => time(speed).map_or(Self::Never, Self::In),
+            Capacity::AtLeast(speed) => time(speed).map_or(Self::Unknown, Self::Within),
+            Capacity::Unknown => Self::Unknown,
+        }
+    }
+
+    /// A group finishes when its last member does.
+    pub(super) fn later(self, other: Self) -> Self {
+        let key = |finish: &Self| match *finish {
+            Self::Done => (0, Duration::ZERO),
+            Self::In(time) | Self::Within(time) => (1, time),
+            Self::Unknown => (2, Duration::ZERO),
+            Self::Never => (3, Duration::ZERO),
+        };
+        std::cmp::max_by_key(self, other, key)
+    }
+
+    pub fn time(self) -> Option<Duration> {
+        match self {
+            Self::In(time) | Self::Within(time) => Some(time),
+            _ => None,
+        }
+    }
+}
+
+/// Whether a load is within a speed, allowing for sums taken in another order.
+pub(super) fn fits(load: f64, speed: f64) -> bool {
+    load <= speed * (1.0 + 1e-9)
+}
+
+/// `no backlog`, `about 2m40s`, `within 2m40s`, `unknown`, `never`.
+impl fmt::Display for Finish {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Done => f.pad("no backlog"),
+            Self::In(time) => f.pad(&format!("about {}", span(*time))),
+            Self::Within(time) => f.pad(&format!("within {}", span(*time))),
+            Self::Unknown => f.pad("unknown"),
+            Self::Never => f.pad("never"),
+        }
+    }
+}
+
+/// The time to clear the backlog, once the change has been made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outlook {
+    /// For the assignment that the plan draws.
+    pub expected: Finish,
+    /// If the assignor makes the worst of its choices.
+    pub worst: Finish,
+}
+
+impl Outlook {
+    /// The worst case, where it differs enough to matter.
+    fn notable_worst(self) -> Option<Finish> {
+        match (self.expected.time(), self.worst.time()) {
+            (Some(expected), Some(worst)) if worst <= expected.mul_f64(CLOSE) => None,
+            _ => Some(self.worst).filter(|worst| *worst != self.expected),
+        }
+    }
+
+    /// The end of a sentence about a change: `backlog gone in about 2m40s`.
+    pub(super) fn clause(self) -> Option<String> {
+        match (self.expected, self.notable_worst()) {
+            (Finish::Done | Finish::Unknown, _) | (_, Some(Finish::Unknown)) => None,
+            (Finish::Never, _) => Some("but still too slow".into()),
+            (_, Some(Finish::Never)) => Some("but it may still be too slow".into()),
+            (Finish::Within(time), None) | (_, Some(Finish::Within(time))) => {
+                Some(format!("backlog gone within {}", span(time)))
+            }
+            _ => Some(format!("backlog gone in {self}")),
+        }
+    }
+}
+
+/// `about 2m40s`, `2m40s to 6m`, `about 2m40s, at worst never`.
+impl fmt::Display for Outlook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.expected, self.notable_worst()) {
+            (expected, None) => expected.fmt(f),
+            (Finish::In(from), Some(Finish::In(to))) => {
+                f.pad(&format!("{} to {}", span(from), span(to)))
+            }
+            (expected, Some(worst)) => f.pad(&format!("{expected}, at worst {worst}")),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Did it work? A group before and after a change, beside what the plan predicted.
+
+use std::time::Duration;
+
+use super::{Finish, Plan, Situation, WhatIf};
+use crate::history::{CatchUp, Change, GroupView, History, Pace};
+use crate::model::figures::{list, span};
+use crate::model::{Name, Time};
+
+/// Membership events closer together than this are one deploy.
+const QUIET: Duration = Duration::from_secs(45);
+/// How many deploys back to look. A Java group changes assignor in the first of two.
+const DEPLOYS: usize = 3;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// When the change began.
+    pub at: Time,
+    /// `range to cooperative-sticky and 4 to 6 consumers`.
+    pub change: String,
+    pub rows: Vec<OutcomeRow>,
+    /// One sentence on whether it worked.
+    pub verdict: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OutcomeRow {
+    pub label: &'static str,
+    pub before: String,
+    pub predicted: String,
+    pub after: String,
+}
+
+/// The latest change of assignor or size up to `now`, if we saw the group before it.
+pub fn outcome(history: &History, now: &GroupView) -> Option<Outcome> {
+    let after = Situation::of(now).ok()?;
+    deploys(history, &now.id, now.at)
+        .into_iter()
+        .find_map(|(began, ended)| {
+            let before =
+                Situation::of(&history.group(&now.id, began - Duration::from_millis(1))?).ok()?;
+            let what_if = before.change_to(&after)?;
+            let change = Some(before.describe(&what_if)).filter(|change| !change.is_empty())?;
+            let predicted = before.plan(&what_if).ok()?;
+            let finish = actual_finish(history, now, ended);
+            Some(compare(
+                began,
+                change,
+                [before.today(), predicted, after.today()],
+                finish,
+                now,
+            ))
+        })
+}
+
+/// When each run of membership events began and ended, newest first.
+fn deploys(history: &History, id: &Name, until: Time) -> Vec<(Time, Time)> {
+    use Change::{AssignorChanged, Joined, Left, Rebalanced};
+    let times: Vec<Time> = (history.events(id).iter())
+        .filter(|event| {
+            matches!(
+                event.change,
+                Joined(_) | Left { .. } | Rebalanced { .. } | AssignorChanged { .. }
+            )
+        })
+        .map(|event| event.at)
+        .take_while(|&at| at <= until)
+        .collect();
+    let runs = times
+        .chunk_by(|a, b| b.since(*a) < QUIET)
+        .rev()
+        .take(DEPLOYS);
+    runs.map(|run| (run[0], run[run.len() - 1])).collect()
+}
+
+impl Situation {
+    /// `None` if no what-if describes the difference, as when the topics are others.
+    fn change_to(&self, after: &Self) -> Option<WhatIf> {
+        let (old, new) = (&self.layout.topics, &after.layout.topics);
+        let mut what_if = WhatIf {
+            assignor: after.assignor?,
+            consumers: after.seats.len(),
+            ..self.as_is()
+        };
+        if !old.iter().map(|t| &t.name).eq(new.iter().map(|t| &t.name)) {
+            return None;
+        }
+        for (topic, (old, new)) in old.iter().zip(new).enumerate() {
+            match new.partitions.checked_sub(old.partitions)? {
+                0 => continue,
+                added if [0, added].contains(&what_if.added_partitions) => {
+                    what_if.added_partitions = added
+                }
+                _ => return None,
+            }
+            what_if.grown_topics.push(topic);
+        }
+        Some(what_if)
+    }
+
+    /// `range to cooperative-sticky and 4 to 6 consumers`, or nothing if nothing changes.
+    pub fn describe(&self, what_if: &WhatIf) -> String {
+        let (consumers, partitions) = (self.seats.len(), self.weights.len());
+        let added: usize = (0..self.layout.topics.len())
+            .map(|topic| what_if.added_to(topic))
+            .sum();
+        let lost = what_if.lost.and_then(|lost| self.seats.get(lost));
+        let changes = [
+            (self.assignor.filter(|_| self.switches(what_if)))
+                .map(|old| format!("{old} to {}", what_if.assignor)),
+            (what_if.consumers != consumers)
+                .then(|| format!("{consumers} to {} consumers", what_if.consumers)),
+            (added > 0).then(|| format!("{partitions} to {} partitions", partitions + added)),
+            lost.map(|seat| format!("{} lost", seat.label)),
+        ];
+        list(changes.into_iter().flatten())
+    }
+}
+
+/// How long the backlog took to clear from `since`, or is set to take.
+fn actual_finish(history: &History, now: &GroupView, since: Time) -> Finish {
+    let pulses = history.pulses(&now.id).iter();
+    let mut since_then = pulses.filter(|pulse| (since..=now.at).contains(&pulse.at));
+    match now.flow.catch_up() {
+        CatchUp::Done => since_then
+            .rfind(|pulse| !matches!(pulse.flow.pace, Pace::KeepingUp | Pace::Unknown))
+            .map_or(Finish::Done, |last_behind| {
+                Finish::In(last_behind.at.since(since))
+            }),
+        CatchUp::In(rest) => Finish::In(now.at.since(since).saturating_add(rest)),
+        // Rates still hold some of the time before the change.
+        CatchUp::Never if now.at.since(since) >= QUIET => Finish::Never,
+        CatchUp::Never | CatchUp::Unknown => Finish::Unknown,
+    }
+}
+
+fn compare(at: Time, change: String, plans: [Plan; 3], finish: Finish, now: &GroupView) -> Outcome {
+    let row = |label, write: fn(&Plan) -> String| {
+        let [before, predicted, after] = plans.each_ref().map(write);
+        OutcomeRow {
+            label,
+            before,
+            predicted,
+            after,
+        }
+    };
+    let mut catch_up = row("catch-up", |plan| plan.catch_up.to_string());
+    catch_up.after = finish.to_string();
+    let verdict = match (finish, now.flow.catch_up()) {
+        (Finish::Done, _) => "The group keeps up.".into(),
+        (Finish::In(_), CatchUp::In(rest)) => {
+            format!("The backlog is shrinking, with about {} to go.", span(rest))
+        }
+        (Finish::In(took) | Finish::Within(took), _) => {
+            format!("The backlog was gone after {}.", span(took))
+        }
+        (Finish::Never, _) => "The lag still grows.".into(),
+        (Finish::Unknown, _) => "It is too early to tell whether it worked.".into(),
+    };
+    let rows = vec![
+        row("partitions each", Plan::partitions_each),
+        row("idle consumers", |plan| plan.idle.to_string()),
+        row("busiest consumer", |plan| plan.peak.to_string()),
+        catch_up,
+    ];
+    Outcome {
+        at,
+        change,
+        rows,
+        verdict,
+    }
+}

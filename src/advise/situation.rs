@@ -1,0 +1,205 @@
+//! A group in the planner's terms: who owns what, how much arrives, and how fast members are.
+
+use std::fmt;
+
+use super::{Unit, WhatIf};
+use crate::assign::{self, Assignor, Layout, Owners};
+use crate::history::{Capacity, GroupView, MemberView, Pace};
+use crate::model::{GroupKind, Name, Roster};
+
+/// Why there is no plan, as a sentence for the user.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal(pub String);
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// Build it once for a view, then ask it for any number of plans.
+#[derive(Clone, Debug)]
+pub struct Situation {
+    pub(super) layout: Layout,
+    /// In the order of the layout's members.
+    pub(super) seats: Vec<Seat>,
+    /// `None` for a described layout, which no assignor has run on yet.
+    pub(super) owners: Option<Owners>,
+    /// `None` for a custom assignor, or where the source does not show it.
+    pub(super) assignor: Option<Assignor>,
+    /// KIP-848, where range too rebalances incrementally.
+    pub(super) on_broker: bool,
+    pub(super) unit: Unit,
+    /// Per partition, in `unit`.
+    pub(super) weights: Vec<f64>,
+    /// Records waiting on each partition.
+    pub(super) backlog: Vec<f64>,
+    /// What a member whose own top speed is unknown is taken to handle.
+    pub(super) speed: Capacity,
+    /// What limits every plan for this group.
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Seat {
+    pub id: Name,
+    pub label: Name,
+    pub speed: Capacity,
+}
+
+impl Situation {
+    pub fn of(view: &GroupView) -> Result<Self, Refusal> {
+        let placement = view.placement().filter(|_| !view.is_streams());
+        let placement = placement.ok_or_else(|| Refusal(why_not(view).into()))?;
+        let partitions = placement.owners.len();
+        let (unit, weights) = match placement.traffic {
+            Some(traffic) => (Unit::Records, traffic),
+            None => (Unit::Partitions, vec![1.0; partitions]),
+        };
+        let own_speeds: Vec<Capacity> = view.members.iter().map(proven_speed).collect();
+        let speed = typical_speed(&own_speeds);
+        let seats = (view.members.iter().zip(own_speeds))
+            .map(|(member, own)| Seat {
+                id: member.id.clone(),
+                label: member.label.clone(),
+                speed: if matches!(own, Capacity::Measured(_)) {
+                    own
+                } else {
+                    speed
+                },
+            })
+            .collect();
+        // The lag of a member that keeps up is only the sawtooth of its commits.
+        let keeps_up = |owner: usize| view.members[owner].flow.pace == Pace::KeepingUp;
+        let backlog = (view.partitions.iter())
+            .map(|p| match p.flow.lag {
+                Some(lag) if !p.owner.is_some_and(keeps_up) => lag.saturating_sub(p.lost) as f64,
+                _ => 0.0,
+            })
+            .collect();
+        Ok(Self {
+            notes: notes(view, unit),
+            layout: placement.layout,
+            seats,
+            owners: Some(placement.owners),
+            assignor: view.known_assignor(),
+            on_broker: view.kind == GroupKind::Consumer,
+            unit,
+            weights,
+            backlog,
+            speed,
+        })
+    }
+
+    /// The what-if that changes nothing, to start from. It takes range for an unknown assignor.
+    pub fn as_is(&self) -> WhatIf {
+        WhatIf {
+            assignor: self.assignor.unwrap_or(Assignor::Range),
+            consumers: self.seats.len(),
+            lost: None,
+            added_partitions: 0,
+            grown_topics: Vec::new(),
+        }
+    }
+
+    /// The member whose loss frees the most load, for [`WhatIf::lost`].
+    pub fn busiest(&self) -> usize {
+        let loads = (self.owners.iter())
+            .flat_map(|owners| assign::loads(&self.layout, owners, &self.weights));
+        let busiest = loads.enumerate().min_by(|a, b| b.1.total_cmp(&a.1));
+        busiest.map_or(0, |(member, _)| member)
+    }
+
+    /// The member with this label or id, for [`WhatIf::lost`].
+    pub fn member(&self, name: &str) -> Option<usize> {
+        (self.seats.iter()).position(|seat| seat.label.raw() == name || seat.id.raw() == name)
+    }
+
+    /// What one consumer is taken to handle, in records a second.
+    pub fn speed(&self) -> Capacity {
+        self.speed
+    }
+
+    /// Whether the application could be joining topics by partition, which only range keeps true.
+    pub(super) fn may_join_topics(&self) -> bool {
+        let mut sizes: Vec<usize> = self.layout.topics.iter().map(|t| t.partitions).collect();
+        sizes.sort_unstable();
+        matches!(self.assignor, Some(Assignor::Range) | None)
+            && sizes.windows(2).any(|s| s[0] == s[1])
+    }
+}
+
+fn why_not(view: &GroupView) -> &'static str {
+    if view.is_streams() {
+        "Kafka Streams assigns its own tasks, so no assignor can be chosen for it."
+    } else if view.roster == Roster::Hidden {
+        "This group's members are not visible, so there is nothing to plan from."
+    } else if view.members.is_empty() {
+        "This group has no consumers to plan for."
+    } else if view.partitions.is_empty() {
+        "This group reads no partitions that we can see."
+    } else if view.state.is_rebalancing() {
+        "This group is rebalancing, and its assignment is not visible until that ends."
+    } else {
+        "Some of this group's partitions or assignments are not visible."
+    }
+}
+
+/// A member that keeps up handles at least what it is sent.
+fn proven_speed(member: &MemberView) -> Capacity {
+    let sent = member
+        .flow
+        .in_rate
+        .filter(|_| member.flow.pace == Pace::KeepingUp);
+    match (member.capacity, sent) {
+        (Capacity::AtLeast(seen), Some(sent)) => Capacity::AtLeast(seen.max(sent)),
+        (capacity, _) => capacity,
+    }
+}
+
+/// The median of the measured speeds, unless a member that keeps up has shown that those are the
+/// slow ones.
+pub(super) fn typical_speed(speeds: &[Capacity]) -> Capacity {
+    let (mut measured, mut proven) = (Vec::new(), 0.0_f64);
+    for speed in speeds {
+        match *speed {
+            Capacity::Measured(speed) => measured.push(speed),
+            Capacity::AtLeast(speed) => proven = proven.max(speed),
+            Capacity::Unknown => {}
+        }
+    }
+    measured.sort_unstable_by(f64::total_cmp);
+    match measured.get(measured.len() / 2) {
+        Some(&median) if median > 0.0 && !assign::is_lower(median, proven) => {
+            Capacity::Measured(median)
+        }
+        _ if proven > 0.0 => Capacity::AtLeast(proven),
+        _ => Capacity::Unknown,
+    }
+}
+
+fn notes(view: &GroupView, unit: Unit) -> Vec<String> {
+    let members = &view.description.members;
+    let notes = [
+        (
+            unit == Unit::Partitions,
+            "Traffic is not measured, so every partition counts the same.",
+        ),
+        (
+            view.roster == Roster::OwnersOnly,
+            "Idle members are not shown by this source, so there may be more consumers.",
+        ),
+        (
+            view.by_topic().nth(1).is_some() && members.iter().any(|m| m.subscription.is_none()),
+            "Subscriptions are not visible, so every member is taken to read every topic.",
+        ),
+        (
+            members.iter().any(|member| member.rack.is_some()),
+            "Members set client.rack. Plans ignore racks, so they are approximate.",
+        ),
+    ];
+    let holding = notes.into_iter().filter(|(holds, _)| *holds);
+    holding.map(|(_, note)| note.into()).collect()
+}

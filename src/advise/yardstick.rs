@@ -1,0 +1,191 @@
+//! What any assignor could reach, and how many consumers are worth running.
+
+use std::ops::RangeInclusive;
+
+use super::forecast::fits;
+use super::what_if::Changed;
+use super::{Refusal, Situation, Unit, WhatIf};
+use crate::assign::{self, Assignor};
+use crate::history::Capacity;
+use crate::model::PartitionId;
+use crate::model::figures::{plural, rate};
+
+/// Partitions to assign while trying consumer counts one by one. Past that, the search halves.
+const SCAN_BUDGET: usize = 50_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Yardstick {
+    pub unit: Unit,
+    /// No assignment to these consumers has a lower peak.
+    pub floor: f64,
+    /// The peak under a custom assignor that balances measured traffic.
+    pub by_load: f64,
+    /// The partition that sets the floor alone, if one does.
+    pub hot: Option<PartitionId>,
+    /// The fewest consumers that keep up under this assignor, whatever it chooses. It is only an
+    /// upper bound if `speed` is one; `None` if no count would do, or the speed is unknown.
+    pub enough: Option<usize>,
+    /// Consumers past this many get no partition under this assignor.
+    pub useful: usize,
+    pub speed: Capacity,
+}
+
+impl Yardstick {
+    /// One sentence on the floor, and what a load-aware assignor would reach.
+    pub fn on_balance(&self) -> String {
+        let floor = self.unit.write(self.floor);
+        match (&self.hot, self.unit) {
+            (Some(hot), _) => {
+                format!("No assignor gets the peak below {floor}: {hot} alone takes that.")
+            }
+            (None, Unit::Partitions) => format!("No assignor gets the peak below {floor}."),
+            (None, Unit::Records) => format!(
+                "No assignor gets the peak below {floor}; one that weighs traffic reaches {}.",
+                rate(self.by_load)
+            ),
+        }
+    }
+
+    /// One sentence on how many consumers to run.
+    pub fn on_size(&self) -> String {
+        let spare = format!(
+            "past {} they get no partition",
+            plural(self.useful, "consumer")
+        );
+        match (self.enough, self.speed) {
+            (Some(enough), Capacity::Measured(speed)) => {
+                format!(
+                    "At {} each it takes {enough} to keep up; {spare}.",
+                    rate(speed)
+                )
+            }
+            (Some(enough), _) => format!("It takes at most {enough} to keep up; {spare}."),
+            (None, Capacity::Measured(speed)) => {
+                format!("At {} each no number keeps up; {spare}.", rate(speed))
+            }
+            (None, _) => format!("P{}.", &spare[1..]),
+        }
+    }
+}
+
+impl Situation {
+    pub fn yardstick(&self, what_if: &WhatIf) -> Result<Yardstick, Refusal> {
+        let Changed {
+            layout, weights, ..
+        } = &self.changed(what_if)?;
+        let floor = assign::peak_floor(layout, weights);
+        let mean = weights.iter().sum::<f64>() / weights.len() as f64;
+        let sets_floor = |weight: &f64| *weight >= floor && assign::is_lower(mean, *weight);
+        let hot = (layout.topics.iter().zip(layout.spans())).find_map(|(topic, span)| {
+            let partition = weights[span].iter().position(sets_floor)? as i32;
+            let topic = topic.name.clone();
+            Some(PartitionId { topic, partition })
+        });
+        let speed = match self.unit {
+            Unit::Records => self.speed,
+            Unit::Partitions => Capacity::Unknown,
+        };
+        let enough = match speed {
+            Capacity::Measured(speed) | Capacity::AtLeast(speed) => {
+                self.fewest_consumers(what_if, 1, speed)
+            }
+            Capacity::Unknown => None,
+        };
+        Ok(Yardstick {
+            unit: self.unit,
+            floor,
+            by_load: assign::peak(layout, &assign::balance_by_load(layout, weights), weights),
+            hot,
+            enough,
+            useful: self.useful_consumers(what_if),
+            speed,
+        })
+    }
+
+    pub(super) fn useful_consumers(&self, what_if: &WhatIf) -> usize {
+        let topics = self.layout.topics.iter().enumerate();
+        let sizes = topics.map(|(index, topic)| topic.partitions + what_if.added_to(index));
+        if what_if.assignor == Assignor::Range && self.layout.has_equal_subscriptions() {
+            sizes.max().unwrap_or(0)
+        } else {
+            sizes.sum()
+        }
+    }
+
+    /// The fewest consumers, from `at_least` up, of whom none is sent more than `limit`.
+    pub(super) fn fewest_consumers(
+        &self,
+        what_if: &WhatIf,
+        at_least: usize,
+        limit: f64,
+    ) -> Option<usize> {
+        let with = |consumers| WhatIf {
+            consumers,
+            lost: None,
+            ..what_if.clone()
+        };
+        let weights = self.changed(&with(1)).ok()?.weights;
+        if weights.iter().any(|&weight| !fits(weight, limit)) {
+            return None;
+        }
+        let if_even = (weights.iter().sum::<f64>() / limit) as usize;
+        let counts = if_even.max(at_least)..=self.useful_consumers(what_if).max(at_least);
+        let one_by_one =
+            SCAN_BUDGET / (weights.len() + self.layout.members.len() * self.layout.topics.len());
+        least(counts, one_by_one, |consumers| {
+            self.worst_peak(&with(consumers))
+                .is_some_and(|peak| fits(peak, limit))
+        })
+    }
+
+    /// `None` if some partition would have no reader, or the plan is too large.
+    pub(super) fn worst_peak(&self, what_if: &WhatIf) -> Option<f64> {
+        let changed = self.changed(what_if).ok()?;
+        let mut read = vec![false; changed.layout.topics.len()];
+        for &topic in changed.layout.members.iter().flat_map(|m| &m.topics) {
+            read[topic] = true;
+        }
+        let kept = self.kept(what_if, &changed);
+        (!read.contains(&false)).then(|| {
+            assign::worst_peak(
+                what_if.assignor,
+                &changed.layout,
+                kept.as_ref(),
+                &changed.weights,
+            )
+        })
+    }
+}
+
+/// The least number that works. More is not always better, so the first `one_by_one` are all
+/// tried; after them the steps double, and the last gap is halved.
+pub(super) fn least(
+    numbers: RangeInclusive<usize>,
+    one_by_one: usize,
+    works: impl Fn(usize) -> bool,
+) -> Option<usize> {
+    let (first, last) = numbers.into_inner();
+    let (mut untried, mut step) = (first, 1);
+    let mut found = loop {
+        if untried > last {
+            return None;
+        }
+        let number = (untried + step - 1).min(last);
+        if works(number) {
+            break number;
+        }
+        untried = number + 1;
+        if untried - first > one_by_one {
+            step *= 2;
+        }
+    };
+    while untried < found {
+        let middle = untried.midpoint(found);
+        if works(middle) {
+            found = middle;
+        } else {
+            untried = middle + 1;
+        }
+    }
+    Some(found)
+}
