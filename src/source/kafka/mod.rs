@@ -1,3 +1,19 @@
-//! A live cluster, through librdkafka.
+//! A live cluster, through librdkafka. `docs/polling.md` describes what a poll asks, and when.
 
 pub mod connect;
+
+mod brokers;
+mod clock;
+mod collector;
+mod groups;
+mod known_group;
+mod known_topic;
+mod marks;
+mod members;
+mod native;
+mod poller;
+mod schedule;
+mod topics;
+
+use collector::Priorities;
+pub use collector::{Attention, Collector};

@@ -1,0 +1,245 @@
+//! What is known of each group, and the steps of a poll that read groups.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::Priorities;
+use super::brokers::{Brokers, explain};
+use super::known_group::{KnownGroup, Sighting};
+use super::native::{Code, DescribeGroup, FetchCommits, ListGroups};
+use super::schedule::{Candidate, LONGEST_WAIT, Schedule};
+use crate::model::{BrokerId, GroupSample, Name, Obstacle, Selection, Unknown};
+
+/// How many groups that no broker lists are looked for in one poll, by asking every broker.
+const SEARCHES: usize = 8;
+/// After this many failures in a row the batch call is tried only now and then.
+const BATCH_STRIKES: u32 = 3;
+
+pub struct Groups {
+    selection: Selection,
+    known: BTreeMap<Name, KnownGroup>,
+    /// When we last looked for the groups that the list of consumer groups leaves out.
+    surveyed: Option<Instant>,
+    batch_took: Duration,
+    batch_failures: u32,
+}
+
+/// What a poll read of the chosen groups.
+#[derive(Default)]
+pub struct Harvest {
+    pub groups: Vec<GroupSample>,
+    /// For each of `groups`, which of its commits are where they were, in their order.
+    pub resting: Vec<Vec<bool>>,
+    pub deleted: Vec<Name>,
+    /// Set if a group could not be read, so that we cannot tell whether it is chosen.
+    pub unlisted: Option<Unknown>,
+}
+
+impl Groups {
+    pub fn new(selection: Selection) -> Self {
+        Self {
+            selection,
+            known: BTreeMap::new(),
+            surveyed: None,
+            batch_took: Duration::ZERO,
+            batch_failures: 0,
+        }
+    }
+
+    /// Lists each broker's groups, which also shows whether it answers. Says why any may be missing.
+    pub fn list(&mut self, brokers: &mut Brokers) -> Option<Unknown> {
+        (self.known.values_mut()).for_each(KnownGroup::begin_poll);
+        let asked: Vec<BrokerId> = brokers.answering().collect();
+        let failure = self.list_on(brokers, &asked);
+        brokers.refresh();
+        let joined: Vec<BrokerId> = brokers
+            .answering()
+            .filter(|id| !asked.contains(id))
+            .collect();
+        self.list_on(brokers, &joined).or(failure)
+    }
+
+    fn list_on(&mut self, brokers: &mut Brokers, ids: &[BrokerId]) -> Option<Unknown> {
+        let calls: Vec<_> = ids.iter().map(|&id| (id, ListGroups)).collect();
+        let mut failure = None;
+        for (&broker, reply) in ids.iter().zip(brokers.ask(&calls)) {
+            let groups = reply.unwrap_or_else(|code| {
+                let Unknown { obstacle, reason } = code.into();
+                let reason = format!("broker {broker} did not list its groups: {reason}");
+                failure = Some(Unknown::new(obstacle, reason));
+                Vec::new()
+            });
+            for group in groups {
+                if let Some(known) = self.meet(group.id.raw()) {
+                    known.listed_by(broker, group.kind, group.state);
+                }
+            }
+        }
+        failure
+    }
+
+    fn meet(&mut self, id: &str) -> Option<&mut KnownGroup> {
+        if !self.known.contains_key(id) {
+            let id = Some(Name::from(id)).filter(|id| self.selection.allows_id(id))?;
+            self.known.insert(id, KnownGroup::default());
+        }
+        self.known.get_mut(id)
+    }
+
+    /// Chooses the groups of this poll and describes them. Returns them, most urgent first.
+    pub fn describe(
+        &mut self,
+        brokers: &mut Brokers,
+        schedule: &mut Schedule,
+        priorities: &Priorities,
+        now: Instant,
+    ) -> Vec<Name> {
+        let survey = (self.surveyed).is_none_or(|last| now - last >= LONGEST_WAIT * 2 / 3);
+        if survey {
+            self.surveyed = Some(now);
+            for id in self.selection.exact_groups() {
+                self.known.entry(id.clone()).or_default();
+            }
+        }
+        let candidates = self.known.iter().map(|(id, group)| Candidate {
+            group: id,
+            urgency: priorities.urgency(id).unwrap_or_else(|| group.urgency(now)),
+            last_read: group.last_read,
+        });
+        let mut due: Vec<Name> = (schedule
+            .pick(candidates.collect(), now)
+            .into_iter()
+            .cloned())
+        .collect();
+        for id in &due {
+            self.group(id).due = true;
+        }
+        self.describe_in_batch(brokers, &due, survey);
+        let woken = (self.known.iter()).filter(|(_, group)| group.woken && !group.due);
+        due.extend(woken.map(|(id, _)| id.clone()));
+        self.search(brokers, &due);
+
+        let needs_call = |id: &&Name| self.known[*id].needs_describe_call();
+        let calls = self.calls(due.iter().filter(needs_call), DescribeGroup);
+        for ((broker, DescribeGroup(id)), reply) in calls.iter().zip(brokers.ask(&calls)) {
+            self.group(id).described(*broker, reply);
+        }
+        due
+    }
+
+    fn describe_in_batch(&mut self, brokers: &Brokers, due: &[Name], survey: bool) {
+        let wanted: Vec<&Name> = due
+            .iter()
+            .filter(|id| self.known[*id].needs_batch())
+            .collect();
+        let only = match wanted[..] {
+            _ if survey => None,
+            [] => return,
+            [id] => Some(id),
+            _ => None,
+        };
+        if self.batch_failures >= BATCH_STRIKES && !survey || brokers.informant().is_none() {
+            return;
+        }
+        // The call waits out its time for a broker that is silent, and then gives the rest.
+        let timeout = match brokers.any_silent() {
+            true => Duration::from_millis(250) + self.batch_took * 2,
+            false => brokers.patience(),
+        };
+        let started = Instant::now();
+        let batch = brokers.client().describe_batch(only, timeout);
+        let took = started.elapsed();
+        if batch.is_ok() && took < timeout {
+            (self.batch_took, self.batch_failures) = (took, 0);
+        } else if !brokers.any_silent() {
+            self.batch_failures += 1;
+        }
+        let Ok(batch) = batch else { return };
+        for group in batch.groups().filter(|group| brokers.answers(group.broker)) {
+            if let Some(known) = self.meet(&group.id) {
+                known.seen_in_batch(&group);
+            }
+        }
+    }
+
+    /// Finds the coordinators of groups that nobody lists. Only its own gives a group's commits.
+    fn search(&mut self, brokers: &mut Brokers, due: &[Name]) {
+        let is_lost = |id: &&Name| {
+            let group = &self.known[*id];
+            group.sighting == Sighting::None
+                && !group.coordinator.is_some_and(|b| brokers.answers(b))
+        };
+        let mut lost: Vec<&Name> = due.iter().filter(is_lost).collect();
+        lost.sort_by_key(|id| self.known[*id].last_searched);
+        // Groups that the user named are all looked for at once.
+        let named = lost.iter().filter(|id| !self.known[**id].exists).count();
+        lost.truncate(SEARCHES + named);
+        let everywhere = |id: &&Name| {
+            brokers
+                .answering()
+                .map(|b| (b, FetchCommits((*id).clone())))
+                .collect::<Vec<_>>()
+        };
+        let calls: Vec<_> = lost.iter().flat_map(everywhere).collect();
+        for ((broker, FetchCommits(id)), reply) in calls.iter().zip(brokers.ask(&calls)) {
+            let group = self.group(id);
+            group.last_searched = Some(Instant::now());
+            // Any broker can refuse us, and will again when it is asked as the coordinator.
+            let obstacle = reply.err().map(|code| Unknown::from(code).obstacle);
+            if matches!(obstacle, None | Some(Obstacle::Denied)) {
+                group.coordinator = Some(*broker);
+            }
+        }
+    }
+
+    /// Reads the commits of the groups that [`Self::describe`] returned.
+    pub fn harvest(&mut self, brokers: &mut Brokers, due: &[Name], now: Instant) -> Harvest {
+        let consumes = |id: &&Name| self.known[*id].consumes();
+        let calls = self.calls(due.iter().filter(consumes), FetchCommits);
+        let mut replies = calls.iter().zip(brokers.ask(&calls)).peekable();
+        let mut harvest = Harvest::default();
+        for id in due {
+            let group = self.known.get_mut(id).expect("a due group is known");
+            let commits = match replies.next_if(|((_, FetchCommits(asked)), _)| asked == id) {
+                Some((_, Err(Code::NO_SUCH_GROUP))) => Ok(Vec::new()),
+                Some(((broker, _), reply)) => reply.map_err(|code| explain(code, *broker)),
+                None if group.consumes() => Err(KnownGroup::no_coordinator()),
+                None => Ok(Vec::new()),
+            };
+            let Some((sample, resting)) = group.conclude(id, commits, now) else {
+                harvest.deleted.extend(group.chosen.then(|| id.clone()));
+                self.known.remove(id);
+                continue;
+            };
+            group.chosen |= self.selection.chooses(&sample);
+            if group.chosen {
+                harvest.groups.push(sample);
+                harvest.resting.push(resting);
+            } else if let Err(Unknown { obstacle, reason }) = sample.commits {
+                let reason = format!("group {id} could not be read: {reason}");
+                harvest.unlisted = Some(Unknown::new(obstacle, reason));
+            }
+        }
+        harvest
+    }
+
+    /// Tells the schedule what a group's topics showed.
+    pub fn note_traffic(&mut self, id: &Name, lagging: bool, arriving: bool) {
+        let group = self.group(id);
+        (group.lagging, group.arriving) = (lagging, arriving);
+    }
+
+    fn group(&mut self, id: &Name) -> &mut KnownGroup {
+        self.known.get_mut(id).expect("a due group is known")
+    }
+
+    /// A call to the coordinator of each group that has one.
+    fn calls<'a, C>(
+        &self,
+        ids: impl Iterator<Item = &'a Name>,
+        call: fn(Name) -> C,
+    ) -> Vec<(BrokerId, C)> {
+        let addressed = |id: &Name| Some((self.known[id].coordinator?, call(id.clone())));
+        ids.filter_map(addressed).collect()
+    }
+}

@@ -1,0 +1,288 @@
+//! One group's state between polls, and what each answer about it means.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::brokers::explain;
+use super::connect::missing_rights;
+use super::members;
+use super::native::{BatchGroup, Code};
+use super::schedule::Urgency;
+use crate::model::{
+    BrokerId, Description, GroupKind, GroupSample, GroupState, Name, Obstacle, Reading, Roster,
+    TopicCommits, Unknown,
+};
+
+/// How long a group stays active after its commits or members last changed. It outlasts the
+/// slowest usual commit interval.
+const AFTERGLOW: Duration = Duration::from_secs(150);
+/// A group with members is active for its first polls, which show whether anything moves.
+const FIRST_LOOK: u8 = 4;
+
+#[derive(Default)]
+pub struct KnownGroup {
+    pub coordinator: Option<BrokerId>,
+    /// False for a name that the user gave, until a broker knows of it.
+    pub exists: bool,
+    pub chosen: bool,
+    pub lagging: bool,
+    pub arriving: bool,
+    pub last_read: Option<Instant>,
+    pub last_searched: Option<Instant>,
+    pub sighting: Sighting,
+    pub due: bool,
+    /// It is new or has changed, so it is read in this poll even out of turn.
+    pub woken: bool,
+    earlier_sighting: Sighting,
+    earlier_coordinator: Option<BrokerId>,
+    description: Option<Arc<Description>>,
+    /// What this poll found out about `description`.
+    verdict: Verdict,
+    /// Of the batch answer that `description` came from.
+    digest: Option<u64>,
+    instance_ids_missing: bool,
+    commits: Option<Vec<TopicCommits>>,
+    failing: bool,
+    reads: u8,
+    first_read: Option<Instant>,
+    last_change: Option<Instant>,
+}
+
+/// How brokers listed a group in this poll.
+#[derive(Clone, Default, PartialEq)]
+pub enum Sighting {
+    #[default]
+    None,
+    Consumers(GroupKind, GroupState),
+    /// Only the batch call, which covers every protocol, showed it.
+    Other,
+}
+
+#[derive(Default)]
+enum Verdict {
+    #[default]
+    NotAsked,
+    Current,
+    /// Its coordinator has no classic or KIP-848 group of this name.
+    Dead,
+    Failed(Unknown),
+}
+
+impl KnownGroup {
+    pub fn no_coordinator() -> Unknown {
+        Unknown::new(
+            Obstacle::NoCoordinator,
+            "no broker coordinates it at the moment",
+        )
+    }
+
+    pub fn begin_poll(&mut self) {
+        self.earlier_sighting = std::mem::take(&mut self.sighting);
+        self.earlier_coordinator = self.coordinator;
+        self.verdict = Verdict::NotAsked;
+        (self.due, self.woken) = (false, false);
+    }
+
+    pub fn listed_by(&mut self, broker: BrokerId, kind: GroupKind, state: GroupState) {
+        // While a group moves two brokers may list it, and the new one knows better.
+        if self.sighting != Sighting::None && self.earlier_coordinator == Some(broker) {
+            return;
+        }
+        self.sighting = Sighting::Consumers(kind.clone(), state);
+        self.woken |= self.sighting != self.earlier_sighting;
+        (self.coordinator, self.exists) = (Some(broker), true);
+        if state == GroupState::Empty {
+            self.set_description(Description {
+                kind,
+                state,
+                ..Description::default()
+            });
+        }
+    }
+
+    pub fn needs_batch(&self) -> bool {
+        let is_kip848 = matches!(self.sighting, Sighting::Consumers(GroupKind::Consumer, _));
+        matches!(self.verdict, Verdict::NotAsked) && !is_kip848
+    }
+
+    pub fn seen_in_batch(&mut self, group: &BatchGroup) {
+        if self.sighting == Sighting::None {
+            self.sighting = Sighting::Other;
+            self.woken |= !self.exists;
+            (self.coordinator, self.exists) = (Some(group.broker), true);
+        }
+        if group.state == "Dead" || self.coordinator != Some(group.broker) {
+            return;
+        }
+        // An empty consumer group was described by its listing.
+        if group.members.is_empty() && matches!(self.verdict, Verdict::Current) {
+            return;
+        }
+        let digest = Some(members::digest(group));
+        if digest != self.digest {
+            let earlier = self.description.as_deref();
+            let description = members::from_batch(group, earlier);
+            self.instance_ids_missing |= members::has_newcomer(&description, earlier);
+            self.set_description(description);
+        }
+        (self.digest, self.verdict) = (digest, Verdict::Current);
+    }
+
+    pub fn needs_describe_call(&self) -> bool {
+        matches!(self.verdict, Verdict::NotAsked) || self.instance_ids_missing
+    }
+
+    pub fn described(&mut self, broker: BrokerId, reply: Result<Description, Code>) {
+        let earlier = self.description.clone();
+        if let (Verdict::Current, Some(current)) = (&self.verdict, &earlier) {
+            // All that we lacked was the instance ids.
+            if let Ok(source) = reply {
+                let description = members::with_instance_ids(current, source);
+                self.description.replace(Arc::new(description));
+                self.instance_ids_missing = false;
+            }
+            return;
+        }
+        match reply {
+            Ok(description) if description.state != GroupState::Dead => {
+                self.set_description(members::from_admin(description, earlier.as_deref()));
+                (self.exists, self.instance_ids_missing) = (true, false);
+            }
+            Ok(_) | Err(Code::NO_SUCH_GROUP) => self.verdict = Verdict::Dead,
+            // The batch call missed it this time. It has no lag, so the last picture will do.
+            Err(Code::NOT_CONSUMERS) if !self.consumes() => self.verdict = Verdict::Current,
+            Err(Code::NOT_CONSUMERS) => {
+                self.set_description(hidden(GroupKind::Coordination("unknown".into())));
+                self.exists = true;
+            }
+            Err(code) => self.verdict = Verdict::Failed(explain(code, broker)),
+        }
+    }
+
+    fn set_description(&mut self, description: Description) {
+        if self.description.as_deref() != Some(&description) {
+            self.description = Some(Arc::new(description));
+            self.woken = true;
+        }
+        (self.digest, self.verdict) = (None, Verdict::Current);
+    }
+
+    pub fn consumes(&self) -> bool {
+        let kind = self.description.as_ref().map(|d| &d.kind);
+        !matches!(kind, Some(GroupKind::Coordination(_)))
+    }
+
+    /// The group's sample, and which of its commits have not moved. `None` if it does not exist.
+    pub fn conclude(
+        &mut self,
+        id: &Name,
+        commits: Reading<Vec<TopicCommits>>,
+        now: Instant,
+    ) -> Option<(GroupSample, Vec<bool>)> {
+        if matches!(self.verdict, Verdict::Dead) {
+            self.judge_dead(&commits)?;
+        }
+        let description = match (&self.verdict, &self.description) {
+            (Verdict::Current, Some(description)) => Ok(description.clone()),
+            (Verdict::Failed(why), _) => Err(why.clone()),
+            _ => Err(Self::no_coordinator()),
+        };
+        let name_rights = |why: Unknown| match why.obstacle {
+            Obstacle::Denied => Unknown::new(Obstacle::Denied, missing_rights("group", id)),
+            _ => why,
+        };
+        let sample = GroupSample {
+            id: id.clone(),
+            coordinator: self.coordinator,
+            description: description.map_err(name_rights),
+            commits: commits.map_err(name_rights),
+        };
+        let failure = (sample.commits.as_ref().err()).or(sample.description.as_ref().err());
+        let obstacle = failure.map(|why| why.obstacle);
+        if obstacle == Some(Obstacle::NoCoordinator) {
+            self.coordinator = None;
+        }
+        // Asking more often does not help against a refusal.
+        self.failing = !matches!(obstacle, None | Some(Obstacle::Denied));
+        if self.failing && !self.exists {
+            return None;
+        }
+        let resting = self.remember(&sample, now);
+        Some((sample, resting))
+    }
+
+    /// Streams and share groups look dead to both describe calls. Only the former have commits.
+    fn judge_dead(&mut self, commits: &Reading<Vec<TopicCommits>>) -> Option<()> {
+        let kind = self.description.as_ref().map(|d| &d.kind);
+        let maybe_share = matches!(kind, None | Some(GroupKind::Share));
+        match (commits, &self.sighting) {
+            (Err(why), _) => self.verdict = Verdict::Failed(why.clone()),
+            (Ok(commits), Sighting::Other) if commits.is_empty() && maybe_share => {
+                self.set_description(hidden(GroupKind::Share));
+            }
+            (Ok(commits), _) if commits.is_empty() => return None,
+            // It was deleted and made again while we asked.
+            (Ok(_), Sighting::Consumers(..)) => self.verdict = Verdict::NotAsked,
+            (Ok(_), _) => {
+                self.set_description(hidden(GroupKind::Streams));
+                self.exists = true;
+            }
+        }
+        Some(())
+    }
+
+    fn remember(&mut self, sample: &GroupSample, now: Instant) -> Vec<bool> {
+        if !self.failing {
+            self.last_read = Some(now);
+            self.reads = self.reads.saturating_add(1);
+            self.first_read.get_or_insert(now);
+        }
+        let Ok(commits) = &sample.commits else {
+            return Vec::new();
+        };
+        let earlier = self.commits.as_deref().unwrap_or_default();
+        let mut resting = Vec::new();
+        for topic in commits {
+            let before = earlier.binary_search_by(|before| before.topic.cmp(&topic.topic));
+            let before = before.map_or(&[][..], |index| &earlier[index].offsets);
+            resting
+                .extend((topic.offsets.iter()).map(|commit| before.binary_search(commit).is_ok()));
+        }
+        let moved = self.commits.as_ref() != Some(commits);
+        if self.commits.is_some() && (moved || self.woken) {
+            self.last_change = Some(now);
+        }
+        if moved {
+            self.commits = Some(commits.clone());
+        }
+        resting
+    }
+
+    pub fn urgency(&self, now: Instant) -> Urgency {
+        let lately = |time: Option<Instant>| time.is_some_and(|time| now - time < AFTERGLOW);
+        let state = self
+            .description
+            .as_ref()
+            .map(|d| d.state)
+            .unwrap_or_default();
+        let stirring = if state == GroupState::Empty {
+            // Data keeps arriving for an abandoned group, and there is nothing more to learn.
+            self.arriving && lately(self.first_read)
+        } else {
+            self.lagging || self.arriving || state.is_rebalancing() || self.reads < FIRST_LOOK
+        };
+        let active = self.failing || stirring || lately(self.last_change);
+        match self.chosen && self.consumes() && active {
+            true => Urgency::Active,
+            false => Urgency::Quiet,
+        }
+    }
+}
+
+fn hidden(kind: GroupKind) -> Description {
+    Description {
+        kind,
+        roster: Roster::Hidden,
+        ..Description::default()
+    }
+}

@@ -1,0 +1,143 @@
+//! Error codes as plain numbers.
+//!
+//! The generated bindings give them as a Rust enum, which is undefined behaviour as soon as a
+//! newer broker sends a code that the enum lacks. So the functions that return one are declared
+//! again here.
+
+use std::ffi::{c_char, c_int};
+
+use rdkafka::bindings::{self as sys, rd_kafka_resp_err_t as Known};
+
+use super::name;
+use crate::model::{Obstacle, Unknown};
+
+unsafe extern "C" {
+    pub(super) fn rd_kafka_event_error(event: *mut sys::rd_kafka_event_t) -> Code;
+    pub(super) fn rd_kafka_ConfigResource_error(of: *const sys::rd_kafka_ConfigResource_t) -> Code;
+    pub(super) fn rd_kafka_list_groups(
+        client: *mut sys::rd_kafka_t,
+        only: *const c_char,
+        list: *mut *const sys::rd_kafka_group_list,
+        timeout_ms: c_int,
+    ) -> Code;
+    pub(super) fn rd_kafka_metadata(
+        client: *mut sys::rd_kafka_t,
+        all_topics: c_int,
+        only: *mut sys::rd_kafka_topic_t,
+        metadata: *mut *const sys::rd_kafka_metadata,
+        timeout_ms: c_int,
+    ) -> Code;
+    fn rd_kafka_error_code(error: *const sys::rd_kafka_error_t) -> Code;
+    fn rd_kafka_err2str(code: Code) -> *const c_char;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Code(c_int);
+
+const fn code(known: Known) -> Code {
+    Code(known as c_int)
+}
+
+impl Code {
+    pub const BAD_REPLY: Self = code(Known::RD_KAFKA_RESP_ERR__BAD_MSG);
+    pub const CONNECTION_LOST: Self = code(Known::RD_KAFKA_RESP_ERR__TRANSPORT);
+    pub const TIMED_OUT: Self = code(Known::RD_KAFKA_RESP_ERR__TIMED_OUT);
+    pub const PARTIAL: Self = code(Known::RD_KAFKA_RESP_ERR__PARTIAL);
+    /// What librdkafka says when asked to describe a Connect or Schema Registry group.
+    pub const NOT_CONSUMERS: Self = code(Known::RD_KAFKA_RESP_ERR__INVALID_ARG);
+    pub const NO_SUCH_GROUP: Self = code(Known::RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND);
+
+    pub(super) fn check(self) -> Result<(), Self> {
+        if self.0 == 0 { Ok(()) } else { Err(self) }
+    }
+
+    /// # Safety
+    /// `error` is null or alive.
+    pub(super) unsafe fn of_error(error: *const sys::rd_kafka_error_t) -> Result<(), Self> {
+        // SAFETY: the caller's promise. Null gives the code for success.
+        unsafe { rd_kafka_error_code(error) }.check()
+    }
+
+    /// # Safety
+    /// `field` can be read.
+    pub(super) unsafe fn of_field(field: *const Known) -> Result<(), Self> {
+        // SAFETY: the caller's promise, and a C enum has the layout of an int.
+        unsafe { field.cast::<Self>().read() }.check()
+    }
+
+    fn obstacle(self) -> Obstacle {
+        use Known::*;
+        let among = |codes: &[Known]| codes.iter().any(|&known| code(known) == self);
+        if among(&[
+            RD_KAFKA_RESP_ERR__TRANSPORT,
+            RD_KAFKA_RESP_ERR__TIMED_OUT,
+            RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE,
+            RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN,
+            RD_KAFKA_RESP_ERR__DESTROY_BROKER,
+            RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT,
+            RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION,
+        ]) {
+            Obstacle::NoAnswer
+        } else if among(&[
+            RD_KAFKA_RESP_ERR_NOT_COORDINATOR,
+            RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE,
+            RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS,
+        ]) {
+            Obstacle::NoCoordinator
+        } else if among(&[
+            RD_KAFKA_RESP_ERR__NOENT,
+            RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE,
+            RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION,
+            RD_KAFKA_RESP_ERR_REPLICA_NOT_AVAILABLE,
+            RD_KAFKA_RESP_ERR_FENCED_LEADER_EPOCH,
+            RD_KAFKA_RESP_ERR_UNKNOWN_LEADER_EPOCH,
+            RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE,
+            RD_KAFKA_RESP_ERR_KAFKA_STORAGE_ERROR,
+        ]) {
+            Obstacle::NoLeader
+        } else if among(&[
+            RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED,
+            RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
+            RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED,
+        ]) {
+            Obstacle::Denied
+        } else if among(&[
+            RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION,
+            RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART,
+            RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION,
+            RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND,
+        ]) {
+            Obstacle::Missing
+        } else {
+            Obstacle::Other
+        }
+    }
+}
+
+impl From<Code> for Unknown {
+    fn from(code: Code) -> Self {
+        let obstacle = code.obstacle();
+        let reason = match obstacle {
+            Obstacle::NoAnswer => "the broker did not answer".into(),
+            Obstacle::NoCoordinator => "its coordinator is moving or not available".into(),
+            Obstacle::NoLeader => "its leader is moving or not available".into(),
+            Obstacle::Missing => "it does not exist".into(),
+            // SAFETY: any code gives a C string that lasts until this thread's next such call.
+            _ => unsafe { name(rd_kafka_err2str(code)) },
+        };
+        Self { obstacle, reason }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_from_a_newer_broker_is_an_ordinary_error() {
+        let unknown = Unknown::from(Code(30_000));
+        assert_eq!(unknown.obstacle, Obstacle::Other);
+        assert!(unknown.reason.raw().contains("30000"), "{unknown}");
+    }
+}

@@ -1,0 +1,57 @@
+//! One poll, step by step.
+
+use std::time::{Duration, Instant};
+
+use super::Priorities;
+use super::brokers::Brokers;
+use super::clock::Clock;
+use super::groups::Groups;
+use super::schedule::Schedule;
+use super::topics::Topics;
+use crate::model::{Sample, Selection};
+
+pub struct Poller<'a> {
+    brokers: Brokers<'a>,
+    groups: Groups,
+    topics: Topics,
+    schedule: Schedule,
+    clock: Clock,
+}
+
+impl<'a> Poller<'a> {
+    pub fn new(brokers: Brokers<'a>, selection: Selection, interval: Duration) -> Self {
+        Self {
+            brokers,
+            groups: Groups::new(selection),
+            topics: Topics::default(),
+            schedule: Schedule::new(interval),
+            clock: Clock::new(),
+        }
+    }
+
+    /// A sample, and the earliest time for the next poll.
+    pub fn poll(&mut self, priorities: &Priorities) -> (Sample, Instant) {
+        let Self {
+            brokers,
+            groups,
+            topics,
+            schedule,
+            clock,
+        } = self;
+        let now = Instant::now();
+        brokers.wasted = Duration::ZERO;
+        brokers.probe(Duration::ZERO);
+        let unlisted = groups.list(brokers);
+        let due = groups.describe(brokers, schedule, priorities, now);
+        let mut sample = Sample::empty(clock.now());
+        let harvest = groups.harvest(brokers, &due, now);
+        sample.topics = topics.read(brokers, &harvest, sample.at, now);
+        for group in harvest.groups.iter().filter(|group| group.commits.is_ok()) {
+            let (lagging, arriving) = topics.traffic(group, now);
+            groups.note_traffic(&group.id, lagging, arriving);
+        }
+        sample.cluster = brokers.conclude(unlisted.or(harvest.unlisted));
+        (sample.groups, sample.deleted_groups) = (harvest.groups, harvest.deleted);
+        (sample, now + schedule.pace(now.elapsed(), brokers.wasted))
+    }
+}
