@@ -28,6 +28,8 @@ pub struct Finding {
     pub brokers: Vec<BrokerId>,
     /// Records are being deleted unread. Views put this on the first line.
     pub loses_data: bool,
+    /// Though it raises no alarm, it accounts for the backlog, so no more watching is needed.
+    pub settles: bool,
     /// When it began, as far as we saw.
     pub since: Time,
     pub course: Course,

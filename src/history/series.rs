@@ -191,6 +191,25 @@ impl<T> Changes<T> {
         self.entry(at).map(|(_, value)| value)
     }
 
+    /// Keeps every change that matters, and of the rest fewer the older they are.
+    pub fn thin_repeats(&mut self, thinning: &Thinning, same: impl Fn(&T, &T) -> bool) {
+        const MOST: usize = 256;
+        let Some(&(newest, _)) = self.0.last() else {
+            return;
+        };
+        self.0.dedup_by(|(at, value), (kept_at, kept)| {
+            same(value, kept) && at.since(*kept_at) < newest.since(*at) / 4
+        });
+        let expired = self
+            .0
+            .partition_point(|(since, _)| *since <= thinning.horizon);
+        self.0.drain(
+            ..expired
+                .saturating_sub(1)
+                .max(self.0.len().saturating_sub(MOST)),
+        );
+    }
+
     /// Returns how many old values are left.
     pub fn thin(&mut self, thinning: &Thinning) -> usize {
         if self.0.len() < 2 {

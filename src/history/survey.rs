@@ -235,7 +235,7 @@ impl<'a> Survey<'a> {
         let last_commit = pool.is_behind(flow.in_rate.unwrap_or_default());
         state.behind = last_commit == Some(true);
         let usual =
-            wait.cadence.unwrap_or(Duration::from_secs(4)).mul_f64(1.5) + Duration::from_secs(4);
+            wait.cadence.unwrap_or(Duration::from_secs(4)).mul_f64(1.4) + Duration::from_secs(4);
         if wait.span > usual && !(wait.within_a_batch && last_commit == Some(false)) {
             flow.pace = Pace::Still(wait.span);
             // With no cadence to go by, the next commit may yet show that it kept up.
@@ -274,7 +274,7 @@ impl<'a> Survey<'a> {
             cadence: self
                 .rhythm
                 .map(|rhythm| own.unwrap_or_default().max(rhythm.cadence)),
-            within_a_batch: batch.is_some_and(|batch| lag as f64 <= 1.5 * batch as f64),
+            within_a_batch: batch.is_some_and(|batch| lag as f64 <= 1.3 * batch as f64),
         }
     }
 

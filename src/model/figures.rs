@@ -1,4 +1,4 @@
-//! How numbers are written, the same in every finding, screen and report.
+//! How numbers and times are written, the same in every finding, screen and report.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -72,6 +72,18 @@ pub fn span(span: Duration) -> String {
     } else {
         format!("{large}{unit}{small:02}{small_unit}")
     }
+}
+
+/// Reads `500ms`, `90s`, `1h30m` or `2d`. The error does not repeat the text.
+pub fn parse_span(text: &str) -> Result<Duration, String> {
+    if text == "0" {
+        return Ok(Duration::ZERO);
+    }
+    let whole_days = jiff::SpanRelativeTo::days_are_24_hours();
+    (text.trim().parse::<jiff::Span>())
+        .and_then(|span| span.to_duration(whole_days))
+        .and_then(Duration::try_from)
+        .map_err(|_| "expected a time with its unit, such as 30s, 5m or 1h30m".into())
 }
 
 /// `38%`.

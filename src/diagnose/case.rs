@@ -1,0 +1,333 @@
+//! What a rule is shown, and the questions that several rules ask of it.
+
+use std::cell::OnceCell;
+use std::time::Duration;
+
+use super::{Confidence, Finding, Severity, Thresholds};
+use crate::history::{Event, Flow, GroupView, MemberView, Pace, PartitionView, Placement, Pulse};
+use crate::model::figures::{count, rate, span, trend};
+use crate::model::{GroupState, PartitionId, Roster, Time};
+
+/// How long a commit that was moved stays a finding.
+pub const RESET_MEMORY: Duration = Duration::from_secs(180);
+
+pub struct Case<'a> {
+    pub group: &'a GroupView,
+    pub pulses: &'a [Pulse],
+    pub limits: &'a Thresholds,
+    /// Beside each partition: whether an earlier rule accounts for it, or may yet.
+    pub claimed: &'a [bool],
+    /// How long this rule has been anything but fine.
+    pub standing: Duration,
+    /// Whether this rule's alarm is open.
+    pub alarmed: bool,
+    pub placement: &'a OnceCell<Option<Placement>>,
+}
+
+impl<'a> Case<'a> {
+    pub fn ago(&self, then: Time) -> Duration {
+        self.group.at.since(then)
+    }
+
+    /// A finding that starts now. The engine fills in its rule.
+    pub fn finding(&self, severity: Severity, title: String) -> Finding {
+        let since = self.group.at - self.standing;
+        Finding {
+            severity,
+            title,
+            since,
+            ..Finding::default()
+        }
+    }
+
+    /// The partitions that no earlier rule accounts for, with their indexes.
+    pub fn open_partitions(
+        &self,
+    ) -> impl Iterator<Item = (usize, &'a PartitionView)> + Clone + use<'a> {
+        let claimed = self.claimed;
+        self.group
+            .partitions
+            .iter()
+            .enumerate()
+            .filter(move |(index, _)| !claimed[*index])
+    }
+
+    /// The members that hold partitions, none of which an earlier rule accounts for.
+    pub fn open_members(&self) -> impl Iterator<Item = &'a MemberView> + Clone + use<'a> {
+        let claimed = self.claimed;
+        let open = move |held: &[usize]| !held.is_empty() && held.iter().all(|&p| !claimed[p]);
+        self.group
+            .members
+            .iter()
+            .filter(move |member| open(member.held()))
+    }
+
+    pub fn partitions_of(
+        &self,
+        member: &'a MemberView,
+    ) -> impl Iterator<Item = &'a PartitionView> + Clone + use<'a> {
+        let group = self.group;
+        member
+            .held()
+            .iter()
+            .map(move |&index| &group.partitions[index])
+    }
+
+    pub fn owner(&self, partition: &PartitionView) -> Option<&'a MemberView> {
+        Some(&self.group.members[partition.owner?])
+    }
+
+    pub fn ids(&self, partitions: &[usize]) -> Vec<PartitionId> {
+        partitions
+            .iter()
+            .map(|&index| self.group.partitions[index].id())
+            .collect()
+    }
+
+    /// Assignments can be trusted only here. Pasted text may not show the state.
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self.group.state, GroupState::Stable | GroupState::Unknown)
+    }
+
+    /// The group in the assignors' terms, while every partition has its owner.
+    pub fn placement(&self) -> Option<&'a Placement> {
+        let placement = self.placement.get_or_init(|| self.group.placement());
+        placement
+            .as_ref()
+            .filter(|p| self.is_at_rest() && p.owners.iter().all(Option::is_some))
+    }
+
+    /// Traffic by partition, once there is enough of it to compare.
+    pub fn traffic(&self) -> Option<&'a [f64]> {
+        let traffic = self.placement()?.traffic.as_deref()?;
+        self.is_enough_traffic(traffic.iter().sum(), traffic.len())
+            .then_some(traffic)
+    }
+
+    pub fn is_enough_traffic(&self, rate: f64, partitions: usize) -> bool {
+        const RECORDS_A_PARTITION: f64 = 15.0;
+        let watched = self.ago(self.group.watched_since).as_secs_f64();
+        watched >= 5.0 && rate * watched.min(30.0) >= RECORDS_A_PARTITION * partitions as f64
+    }
+
+    pub fn events_within(&self, window: Duration) -> &'a [Event] {
+        let events = &self.group.events;
+        &events[events.partition_point(|event| event.at < self.group.at - window)..]
+    }
+
+    /// Whether members came, went or rebalanced within `slack` of a time.
+    pub fn rebalanced_near(&self, at: Time, slack: Duration) -> bool {
+        let near = |event: &Event| event.at >= at - slack && event.at <= at + slack;
+        self.group
+            .events
+            .iter()
+            .any(|event| near(event) && event.change.is_membership())
+    }
+
+    /// Whether a rebalance can explain a commit that moved at this time. Offsets are reset while a
+    /// group is empty, and its stopping and starting are no such rebalance.
+    pub fn is_around_rebalance(&self, at: Time) -> bool {
+        let slack = Duration::from_secs(10)
+            .max(self.group.cadence.unwrap_or_default() + Duration::from_secs(4));
+        let recent = self.pulses[..self.pulses.partition_point(|pulse| pulse.at <= at)]
+            .iter()
+            .rev()
+            .take(2);
+        let had_members = recent.clone().all(|pulse| pulse.members > 0);
+        let caused =
+            |event: &Event| event.at >= at - slack && event.at <= at + Duration::from_secs(4);
+        had_members
+            && self
+                .group
+                .events
+                .iter()
+                .any(|event| caused(event) && event.change.is_membership())
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        let group = self.group;
+        group.members.is_empty()
+            && (group.roster == Roster::Complete || group.state == GroupState::Empty)
+    }
+
+    /// Whether Range's own skew is there to be named, by the rule for it.
+    pub fn has_range_remainder(&self) -> bool {
+        let held = self.group.members.iter().map(|member| member.held().len());
+        let is_range = self
+            .group
+            .assignor
+            .as_ref()
+            .is_none_or(|name| name.raw() == "range");
+        is_range && held.clone().max() > held.min().map(|fewest| fewest + 1)
+    }
+
+    /// What to wait for, if this backlog may yet turn out to grow.
+    pub fn undecided_backlog(&self, flow: &Flow) -> Option<String> {
+        match flow.pace {
+            Pace::Growing(grown) => Some(format!(
+                "A backlog has grown for {}; waiting to rule out a burst",
+                span(grown)
+            )),
+            Pace::Unknown if flow.lag.is_some() => {
+                Some("There is a backlog; it takes more commits to tell which way it goes".into())
+            }
+            _ => None,
+        }
+    }
+
+    /// The group's totals at an earlier time.
+    pub fn pulse(&self, at: Time) -> Option<&'a Pulse> {
+        self.pulses[..self.pulses.partition_point(|pulse| pulse.at <= at)].last()
+    }
+
+    /// How long this partition's commit may stand still, and how sure we are once it has.
+    pub fn allowed_standstill(&self, partition: &PartitionView) -> (Duration, Confidence) {
+        const STATIC_RESTART: Duration = Duration::from_secs(60);
+        let patience = self.limits.patience;
+        let Some((wait, cadence)) = partition
+            .waiting
+            .and_then(|wait| Some((wait, wait.cadence?)))
+        else {
+            return (patience, Confidence::Low);
+        };
+        // One missed commit is forgiven, unless commits are so rare that it would outlast patience.
+        let one_missed = cadence * 2 + Duration::from_secs(10);
+        let well_late = cadence.mul_f64(1.5).max(patience.mul_f64(0.75));
+        let mut allowed = one_missed.min(well_late).max(self.limits.stall_after);
+        if self
+            .owner(partition)
+            .is_some_and(|owner| owner.instance_id.is_some())
+        {
+            allowed = allowed.max(STATIC_RESTART);
+        }
+        match wait.within_a_batch && !self.alarmed {
+            true => (allowed.max(patience), Confidence::Medium),
+            false => (allowed, Confidence::High),
+        }
+    }
+
+    pub fn is_overdue(&self, partition: &PartitionView) -> bool {
+        partition
+            .waiting
+            .is_some_and(|wait| wait.span >= self.allowed_standstill(partition).0)
+    }
+
+    /// Whether a backlog has grown for long enough to raise an alarm, or to keep one up.
+    pub fn falls_behind(&self, flow: &Flow) -> bool {
+        match flow.pace {
+            Pace::Growing(_) | Pace::Holding if self.alarmed => true,
+            Pace::Growing(grown) => grown >= self.growth_needed(flow),
+            _ => false,
+        }
+    }
+
+    /// A burst looks just like the start of a fault, until it ends.
+    pub fn growth_needed(&self, flow: &Flow) -> Duration {
+        let needed = self.limits.growth_for;
+        let is_old = flow.behind.is_some_and(|age| age.span > needed * 2);
+        let steady = self
+            .traffic_change(flow)
+            .is_some_and(|(before, now)| now < before * 1.2);
+        if is_old || steady {
+            needed
+        } else {
+            needed.mul_f64(1.5)
+        }
+    }
+
+    /// The group's traffic before this backlog began to grow, if we saw that, and now.
+    pub fn traffic_change(&self, flow: &Flow) -> Option<(f64, f64)> {
+        let calm = |pulse: &&Pulse| pulse.flow.pace == Pace::KeepingUp;
+        let began = self.growth_start(flow) - self.group.cadence.unwrap_or_default();
+        let before = self.pulse(began - Duration::from_secs(10)).filter(calm)?;
+        before.flow.in_rate.zip(self.group.flow.in_rate)
+    }
+
+    pub fn growth_start(&self, flow: &Flow) -> Time {
+        match flow.pace {
+            Pace::Growing(grown) => self.group.at - grown,
+            _ => self.group.at,
+        }
+    }
+
+    /// Marks a finding as the cause of these members' growing backlog.
+    pub fn blame(&self, finding: &mut Finding, behind: &[&MemberView]) {
+        let Some(worst) = worst(behind) else { return };
+        finding.severity = Severity::Warning;
+        finding.since = self.growth_start(&worst.flow);
+        finding.members = behind.iter().map(|member| member.id.clone()).collect();
+        finding
+            .evidence
+            .push(format!("{}: {}", worst.label, describe(&worst.flow)));
+    }
+}
+
+/// Stopped so long ago that nobody can be waiting for it.
+pub fn is_abandoned(case: &Case<'_>) -> bool {
+    let group = case.group;
+    let old = group
+        .flow
+        .behind
+        .is_some_and(|age| age.span >= case.limits.abandoned_after);
+    old && case.is_stopped()
+        && group
+            .partitions
+            .iter()
+            .all(|partition| partition.commit_moved.is_none())
+}
+
+/// The member whose backlog grows fastest.
+pub fn worst<'a>(members: &[&'a MemberView]) -> Option<&'a MemberView> {
+    let growth = |member: &MemberView| member.flow.trend.unwrap_or_default();
+    members
+        .iter()
+        .copied()
+        .max_by(|a, b| growth(a).total_cmp(&growth(b)))
+}
+
+/// `300/s in, 250/s out, lag 12.0k (+50/s)`, leaving out what is unknown.
+pub fn describe(flow: &Flow) -> String {
+    let change = flow
+        .trend
+        .map(|change| format!(" ({})", trend(change)))
+        .unwrap_or_default();
+    let parts = [
+        flow.in_rate.map(|speed| format!("{} in", rate(speed))),
+        flow.out_rate.map(|speed| format!("{} out", rate(speed))),
+        flow.lag.map(|lag| format!("lag {}{change}", count(lag))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// The sum of the known lags.
+pub fn lag<'a>(partitions: impl IntoIterator<Item = &'a PartitionView>) -> u64 {
+    let lags = partitions
+        .into_iter()
+        .filter_map(|partition| partition.flow.lag);
+    lags.fold(0, u64::saturating_add)
+}
+
+pub fn standstill(partition: &PartitionView) -> Duration {
+    partition.waiting.map(|wait| wait.span).unwrap_or_default()
+}
+
+/// Whether records wait for a commit that is late, or that we have never seen come.
+pub fn is_standing(partition: &PartitionView) -> bool {
+    partition.waiting.is_some()
+        && (matches!(partition.flow.pace, Pace::Still(_)) || partition.commit_moved.is_none())
+}
+
+/// A line of evidence on how the group commits.
+pub fn usual_cadence(partition: &PartitionView) -> String {
+    match partition.waiting.and_then(|wait| wait.cadence) {
+        Some(cadence) => format!("It usually commits at least every {}", span(cadence)),
+        None => "Its commit interval is unknown, and could be longer than this".into(),
+    }
+}
+
+/// The upper median. `None` for no values.
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    let middle = values.len() / 2;
+    (!values.is_empty()).then(|| *values.select_nth_unstable_by(middle, f64::total_cmp).1)
+}

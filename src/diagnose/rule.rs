@@ -1,0 +1,54 @@
+//! What a rule is.
+
+use super::Finding;
+use super::case::Case;
+
+pub struct Rule {
+    pub id: &'static str,
+    /// One line for the list of rules.
+    pub summary: &'static str,
+    /// The five parts of its manual page.
+    pub seen: &'static str,
+    pub cause: &'static str,
+    pub confirm: &'static str,
+    pub fix: &'static str,
+    pub blind_spot: &'static str,
+    pub(super) role: Role,
+    /// While one of these raises an alarm, this rule's finding is its consequence.
+    pub(super) follows: &'static [&'static str],
+    pub(super) check: fn(&Case<'_>) -> Verdict,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Its alarm accounts for the lag of what it concerns, and later rules look only at the rest.
+    Explains,
+    /// Later rules still look for a cause of the lag.
+    Remarks,
+}
+
+pub(super) enum Verdict {
+    Fine,
+    TooEarly {
+        waiting_for: String,
+        /// Partitions that later rules must leave alone meanwhile.
+        reserved: Vec<usize>,
+    },
+    Firing(Box<Finding>),
+}
+
+impl Verdict {
+    pub fn too_early(waiting_for: String, reserved: impl IntoIterator<Item = usize>) -> Self {
+        let reserved = reserved.into_iter().collect();
+        Self::TooEarly {
+            waiting_for,
+            reserved,
+        }
+    }
+}
+
+impl From<Finding> for Verdict {
+    fn from(finding: Finding) -> Self {
+        Self::Firing(Box::new(finding))
+    }
+}

@@ -1,0 +1,236 @@
+//! The lag lies with a broker, not with the consumers.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::diagnose::case::{Case, lag, median};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{ClusterFinding, Confidence, Finding, Severity, Step, commands};
+use crate::history::{Pace, PartitionView};
+use crate::model::figures::{count, list, plural, span};
+use crate::model::{BrokerId, Leader, Name, Obstacle, PartitionId};
+
+pub static RULE: Rule = Rule {
+    id: "broker-trouble",
+    summary: "The lag lies with a broker, not with the consumers",
+    seen: "Partitions have no leader, or their leader does not answer, for longer than an election takes. Or the partitions that lag are just those of one leader, across several members. It is reported once for the cluster, with the groups that it hurts.",
+    cause: "A broker is down and its partitions have no other replica in sync, or it is slow to serve fetches: a failing disk, a full network link, a quota.",
+    confirm: "Run `kafka-topics.sh --describe --unavailable-partitions`, and compare the broker's fetch latency, disk and network with the others'.",
+    fix: "Restart or repair that broker. Leave the consumers alone: they resume by themselves.",
+    blind_spot: "A broker that whylag cannot reach may still serve the consumers. A slow broker does not show where each member reads from only one broker, or all from the same.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+/// A crashed leader is replaced within the brokers' 9 s session.
+const ELECTION: Duration = Duration::from_secs(16);
+
+fn check(case: &Case<'_>) -> Verdict {
+    let silent = |p: &PartitionView| {
+        p.problem
+            .as_ref()
+            .is_some_and(|problem| problem.obstacle == Obstacle::NoAnswer)
+            && broker(p).is_some()
+    };
+    let is_down =
+        |(_, p): &(usize, &PartitionView)| matches!(p.leader, Leader::Missing { .. }) || silent(p);
+    let down: Vec<usize> = case
+        .open_partitions()
+        .filter(is_down)
+        .map(|(index, _)| index)
+        .collect();
+    if down.is_empty() {
+        return slow_leader(case).unwrap_or(Verdict::Fine);
+    }
+    let partitions = || down.iter().map(|&index| &case.group.partitions[index]);
+    let leaderless = partitions().any(|partition| !silent(partition));
+    let mut brokers: Vec<BrokerId> = partitions().filter_map(broker).collect();
+    brokers.sort_unstable();
+    brokers.dedup();
+    let title = match (leaderless, brokers.as_slice()) {
+        (true, []) => "Partitions have no leader".into(),
+        (true, [one]) => format!("Broker {one} is down, and its partitions have no leader"),
+        (true, many) => format!(
+            "Brokers {} are down, and their partitions have no leader",
+            list(many)
+        ),
+        (false, _) => format!(
+            "Broker {} does not answer for the partitions it leads",
+            list(&brokers)
+        ),
+    };
+    if case.standing < ELECTION {
+        return Verdict::too_early(format!("{title}; waiting for an election"), down);
+    }
+    let mut finding = case.finding(
+        if leaderless {
+            Severity::Critical
+        } else {
+            Severity::Warning
+        },
+        title,
+    );
+    finding.partitions = case.ids(&down);
+    finding.evidence = vec![format!(
+        "{} unreadable for {}: {}",
+        plural(down.len(), "partition"),
+        span(case.standing),
+        list(&finding.partitions)
+    )];
+    if leaderless {
+        finding.why = "A partition with no leader can be neither read nor written. The consumers are not at fault.".into();
+    } else {
+        finding.why = "It is frozen or overloaded, or cannot be reached from here. The lag of its partitions is unknown.".into();
+        finding.confidence = Confidence::Medium;
+    }
+    advise(finding, brokers).into()
+}
+
+fn broker(partition: &PartitionView) -> Option<BrokerId> {
+    match partition.leader {
+        Leader::Broker(id) => Some(id),
+        Leader::Missing { replica } => replica,
+        Leader::NotShown => None,
+    }
+}
+
+/// Lag that follows a leader across members, whose other partitions are fine.
+fn slow_leader(case: &Case<'_>) -> Option<Verdict> {
+    let lagging = |p: &PartitionView| p.waiting.is_some() && p.flow.pace != Pace::KeepingUp;
+    let busy = case
+        .open_partitions()
+        .filter(|(_, p)| p.owner.is_some() && p.flow.in_rate > Some(0.0));
+    let suspect = broker(busy.clone().find(|(_, p)| lagging(p))?.1)?;
+    let (led, others): (Vec<_>, Vec<_>) = busy.partition(|(_, p)| broker(p) == Some(suspect));
+    let hurt: BTreeSet<usize> = led
+        .iter()
+        .filter(|(_, p)| lagging(p))
+        .filter_map(|(_, p)| p.owner)
+        .collect();
+    let otherwise_fine: BTreeSet<usize> = others
+        .iter()
+        .filter_map(|(_, p)| p.owner)
+        .filter(|owner| hurt.contains(owner))
+        .collect();
+    let traffic = |partitions: &[(usize, &PartitionView)]| {
+        median(partitions.iter().filter_map(|(_, p)| p.flow.in_rate))
+    };
+    let follows_leader = otherwise_fine.len() >= 2
+        && led.iter().filter(|(_, p)| lagging(p)).count() * 5 >= led.len() * 4
+        && led.iter().all(|(_, p)| p.held_at.is_none())
+        && !others.iter().any(|(_, p)| lagging(p))
+        && traffic(&led)? < 2.0 * traffic(&others)?;
+    if !follows_leader {
+        return None;
+    }
+    let indexes: Vec<usize> = led.iter().map(|(index, _)| *index).collect();
+    if !led
+        .iter()
+        .any(|(_, p)| case.falls_behind(&p.flow) || case.is_overdue(p))
+    {
+        let waiting_for = format!(
+            "Only the partitions of broker {suspect} are behind; watching whether that lasts"
+        );
+        return Some(Verdict::too_early(waiting_for, indexes));
+    }
+    let mut finding = case.finding(
+        Severity::Warning,
+        format!("Lag follows broker {suspect}: only the partitions it leads fall behind"),
+    );
+    finding.why =
+        "The same consumers keep up with every other broker, so this one is slow to serve them."
+            .into();
+    finding.confidence = Confidence::Medium;
+    finding.evidence = vec![
+        format!(
+            "Broker {suspect} leads {} on {}, with a lag of {}",
+            plural(led.len(), "partition"),
+            plural(hurt.len(), "consumer"),
+            count(lag(led.iter().map(|(_, p)| *p)))
+        ),
+        format!(
+            "The {} on other brokers keep up",
+            plural(others.len(), "partition")
+        ),
+    ];
+    finding.partitions = case.ids(&indexes);
+    Some(advise(finding, vec![suspect]).into())
+}
+
+fn advise(mut finding: Finding, brokers: Vec<BrokerId>) -> Finding {
+    let which = if brokers.is_empty() {
+        "the brokers".into()
+    } else {
+        format!("broker {}", list(&brokers))
+    };
+    finding.fix = format!("Look at {which}. Leave the consumers alone: they resume by themselves.");
+    finding.steps = vec![
+        Step::say("See which partitions have no leader, and where their replicas are.")
+            .with(commands::leaderless_partitions()),
+        Step::say(format!(
+            "Check the process, log, disk and network of {which}, and restart it if it is down."
+        )),
+        Step::say("Do not force an unclean leader election unless losing records is acceptable."),
+    ];
+    finding.brokers = brokers;
+    finding
+}
+
+/// Says once what several groups found of the same broker.
+pub fn merge(hurt: &[(&Name, &Finding)]) -> Option<ClusterFinding> {
+    let (_, worst) = hurt.iter().max_by_key(|(_, finding)| finding.severity)?;
+    let partitions: BTreeSet<&PartitionId> = hurt
+        .iter()
+        .flat_map(|(_, finding)| &finding.partitions)
+        .collect();
+    let groups: Vec<Name> = hurt.iter().map(|(id, _)| (*id).clone()).collect();
+    let finding = Finding {
+        evidence: vec![format!(
+            "{} of {}: {}",
+            plural(partitions.len(), "partition"),
+            plural(groups.len(), "group"),
+            list(&groups)
+        )],
+        since: hurt.iter().map(|(_, finding)| finding.since).min()?,
+        partitions: partitions.into_iter().cloned().collect(),
+        ..(*worst).clone()
+    };
+    Some(ClusterFinding { finding, groups })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::rig::Rig;
+    use crate::model::Time;
+
+    #[test]
+    fn leaderless_partitions_are_one_finding_once_an_election_is_overdue() {
+        let mut rig = Rig::new(Range, &[6], 2);
+        rig.run(20);
+        for index in [1, 4] {
+            rig.partitions[index].leader = Leader::Missing { replica: Some(2) };
+            rig.partitions[index].frozen = true;
+        }
+        assert_eq!(rig.run(8).pending(), ["broker-trouble"]);
+        assert_eq!(rig.run(150).alarms, ["broker-trouble"]);
+        let cluster = rig.monitor.cluster_findings(Time::LATEST);
+        assert_eq!(
+            (cluster.len(), &cluster[0].finding.brokers[..]),
+            (1, &[2][..])
+        );
+    }
+
+    #[test]
+    fn lag_that_follows_a_leader_is_not_blamed_on_partitions() {
+        let mut rig = Rig::new(Range, &[9], 3);
+        rig.run(20)
+            .partitions
+            .iter_mut()
+            .for_each(|p| p.frozen = p.leader == Leader::Broker(3));
+        assert_eq!(rig.run(90).alarms, ["broker-trouble"]);
+        assert_eq!(rig.headline().brokers, [3]);
+    }
+}

@@ -1,0 +1,73 @@
+//! A large group stops whole at every rebalance.
+
+use crate::diagnose::case::Case;
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Remedy, Severity};
+use crate::model::GroupKind;
+use crate::model::figures::plural;
+
+pub static RULE: Rule = Rule {
+    id: "eager-at-scale",
+    summary: "A large group stops whole at every rebalance",
+    seen: "A classic group with an eager assignor (range, round robin or plain sticky) has many members or partitions. Always `info`.",
+    cause: "Under an eager assignor every member gives up every partition whenever one joins or leaves, and all wait for the slowest to rejoin.",
+    confirm: "Watch the Timeline tab during a deploy: the out rate falls to zero at each restart.",
+    fix: "Move to cooperative sticky, or to KIP-848 on Kafka 4. If the application joins topics by partition, use KIP-848 with its range assignor.",
+    blind_spot: "How long this group's rebalances take, unless one lasts longer than a poll.",
+    role: Role::Remarks,
+    follows: &[],
+    check,
+};
+
+fn check(case: &Case<'_>) -> Verdict {
+    let group = case.group;
+    let (members, partitions) = (group.members.len(), group.partitions.len());
+    let large = members > case.limits.eager_members
+        || members > 1 && partitions > case.limits.eager_partitions;
+    let eager = group
+        .known_assignor()
+        .filter(|assignor| assignor.is_eager() && group.kind == GroupKind::Classic);
+    let Some(assignor) = eager.filter(|_| large) else {
+        return Verdict::Fine;
+    };
+    let mut finding = case.finding(
+        Severity::Info,
+        format!("Every rebalance stops all {members} consumers"),
+    );
+    finding.why = format!(
+        "The {assignor} assignor is eager: when one member joins or leaves, all give up their partitions and wait for the slowest."
+    );
+    finding.evidence = vec![format!(
+        "{} and {} under {assignor}",
+        plural(members, "member"),
+        plural(partitions, "partition")
+    )];
+    finding.fix = "Move to cooperative-sticky, or to KIP-848 on Kafka 4.".into();
+    finding.remedy = Remedy::RebalanceIncrementally;
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::{CooperativeSticky, Range, Sticky};
+    use crate::diagnose::rig::Rig;
+
+    #[test]
+    fn only_large_eager_groups_are_told() {
+        assert_eq!(
+            Rig::new(Sticky, &[51], 51).run(1).findings(),
+            ["eager-at-scale info"]
+        );
+        assert_eq!(
+            Rig::new(Range, &[1002], 2).run(1).findings(),
+            ["eager-at-scale info"]
+        );
+        assert!(Rig::new(Range, &[50], 50).run(1).findings().is_empty());
+        assert!(
+            Rig::new(CooperativeSticky, &[60], 60)
+                .run(1)
+                .findings()
+                .is_empty()
+        );
+    }
+}

@@ -1,0 +1,131 @@
+//! Members of one group subscribe to different topics.
+
+use std::collections::BTreeMap;
+
+use crate::diagnose::case::Case;
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Severity, Step, commands};
+use crate::history::{MemberView, Pace};
+use crate::model::Name;
+use crate::model::figures::list;
+
+pub static RULE: Rule = Rule {
+    id: "mixed-subscriptions",
+    summary: "Members of one group subscribe to different topics",
+    seen: "In a stable group, the members' subscriptions differ. It is a `warning` when some members fall behind on topics that members with time to spare do not subscribe to.",
+    cause: "Two applications share a group id, or a deploy that changes the topics is half done. Each application's restarts rebalance the other, and on a topic that both read each gets only part of the records.",
+    confirm: "Compare the client ids and hosts of the members on each side.",
+    fix: "Finish the deploy, or give each application its own group id. Copy the commits to the new group first: with none, the default `auto.offset.reset=latest` skips records.",
+    blind_spot: "Under KIP-848, and in pasted text, subscriptions are not visible. Some groups mix them on purpose.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+fn check(case: &Case<'_>) -> Verdict {
+    let group = case.group;
+    let subscriptions = || {
+        group
+            .description
+            .members
+            .iter()
+            .filter_map(|member| member.subscription.as_deref())
+    };
+    let first = subscriptions().next();
+    if !case.is_at_rest()
+        || group.is_streams()
+        || subscriptions().all(|topics| Some(topics) == first)
+    {
+        return Verdict::Fine;
+    }
+    let mut sides: BTreeMap<&[Name], Vec<&MemberView>> = BTreeMap::new();
+    for member in &group.members {
+        if let Some(topics) = group.subscription(member) {
+            sides.entry(topics).or_default().push(member);
+        }
+    }
+    let keeps_up = |members: &[&MemberView]| {
+        members
+            .iter()
+            .all(|member| member.flow.pace == Pace::KeepingUp)
+    };
+    let spare: Vec<&[Name]> = sides
+        .iter()
+        .filter(|(_, members)| keeps_up(members))
+        .map(|(topics, _)| *topics)
+        .collect();
+    let unaided = |member: &&MemberView| {
+        let behind = case
+            .partitions_of(member)
+            .filter(|partition| partition.flow.has_backlog());
+        let mut topics = behind.map(|partition| &partition.topic);
+        case.falls_behind(&member.flow)
+            && topics.any(|topic| spare.iter().any(|others| !others.contains(topic)))
+    };
+    let behind: Vec<&MemberView> = case.open_members().filter(unaided).collect();
+    let mut finding = case.finding(
+        Severity::Info,
+        format!(
+            "Members subscribe to {} different sets of topics",
+            sides.len()
+        ),
+    );
+    finding.why = "Two applications share this group id, or a deploy is half done. They rebalance each other, and split any topic that both read.".into();
+    let side = |(topics, members): (&&[Name], &Vec<&MemberView>)| {
+        let topics = if topics.is_empty() {
+            "nothing".into()
+        } else {
+            list(topics.iter())
+        };
+        format!(
+            "{}: {topics}",
+            list(members.iter().map(|member| &member.label))
+        )
+    };
+    finding.evidence = sides.iter().take(4).map(side).collect();
+    case.blame(&mut finding, &behind);
+    finding.fix =
+        "Finish the deploy, or give each application its own group id with a copy of its commits."
+            .into();
+    finding.steps = vec![
+        Step::say("If a deploy is half done, finish it, and stop here."),
+        Step::say("Otherwise stop the application that will move, and export the commits. Keep only the lines of its topics.")
+            .with(commands::group(&group.id, "--reset-offsets --all-topics --to-current --dry-run --export > offsets.csv")),
+        Step::say("Give them to the new group before it starts. With no commit, the default auto.offset.reset=latest skips records.")
+            .with(commands::group(&"NEW-GROUP".into(), "--reset-offsets --from-file offsets.csv --execute")),
+    ];
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::rig::Rig;
+
+    fn two_applications(speed: f64) -> Rig {
+        let mut rig = Rig::new(Range, &[4, 4], 4);
+        for (index, consumer) in rig.members.iter_mut().enumerate() {
+            consumer.member.subscription = Some(vec![["a", "b"][index / 2].into()]);
+        }
+        rig.members[..2]
+            .iter_mut()
+            .for_each(|consumer| consumer.speed = speed);
+        rig.rebalance();
+        rig
+    }
+
+    #[test]
+    fn it_shows_on_the_first_poll_with_each_side() {
+        let mut rig = two_applications(1000.0);
+        assert_eq!(rig.run(1).findings(), ["mixed-subscriptions info"]);
+        assert_eq!(rig.headline().evidence, ["c0 and c1: a", "c2 and c3: b"]);
+    }
+
+    #[test]
+    fn another_application_is_no_peer_to_be_slower_than() {
+        assert_eq!(
+            two_applications(10.0).run(150).alarms,
+            ["mixed-subscriptions"]
+        );
+    }
+}

@@ -1,0 +1,170 @@
+//! Records arrive, and the group has no members.
+
+use std::time::Duration;
+
+use crate::diagnose::case::{Case, describe, is_abandoned, is_standing, lag, standstill};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Confidence, Severity, Step, commands};
+use crate::model::figures::{count, span};
+
+pub static RULE: Rule = Rule {
+    id: "no-consumers",
+    summary: "Records arrive, and the group has no members",
+    seen: "No members, no advancing commits, and records waiting. It is `info` for a group that has long been abandoned, or whose topics get no new records. A group with no members whose commits advance is a Flink, Spark or other `assign()` reader, and is fine.",
+    cause: "The application is stopped, scaled to zero, failing at start-up, or running under another group id.",
+    confirm: "`kafka-consumer-groups.sh --describe --state` shows `Empty`. Check the deployment and its `group.id`.",
+    fix: "Start it before its commits expire, 7 days after the last member left by default. If the group is retired, export its commits and delete it.",
+    blind_spot: "A batch job between runs looks the same. Silence such groups in the config file.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+fn check(case: &Case<'_>) -> Verdict {
+    let group = case.group;
+    let waiting = || {
+        group
+            .partitions
+            .iter()
+            .filter(|partition| partition.waiting.is_some())
+    };
+    let Some(longest) = waiting()
+        .max_by_key(|partition| standstill(partition))
+        .filter(|_| case.is_stopped())
+    else {
+        return Verdict::Fine;
+    };
+    // Its members' last commits can show a poll after they left.
+    let last_commit = group
+        .partitions
+        .iter()
+        .filter_map(|partition| partition.commit_moved)
+        .max();
+    let last_commit = last_commit.filter(|&at| at > group.settled_since + Duration::from_secs(3));
+    let still = last_commit.map_or(standstill(longest), |at| {
+        standstill(longest).min(case.ago(at))
+    });
+    let saw_members = group.assignor.is_some() && last_commit.is_none();
+    let allowed = match saw_members {
+        // Long enough for a deploy that stops the old members before it starts the new.
+        true => case.limits.stall_after.mul_f64(1.5),
+        false => case.allowed_standstill(longest).0,
+    };
+    let abandoned = is_abandoned(case);
+    let backlog = count(lag(&group.partitions));
+    if still < allowed && !abandoned {
+        return match last_commit {
+            Some(_) if !waiting().all(is_standing) => Verdict::Fine,
+            _ => Verdict::too_early(
+                format!(
+                    "No members and {backlog} waiting; no commit for {}",
+                    span(still)
+                ),
+                0..group.partitions.len(),
+            ),
+        };
+    }
+    // Traffic that comes in bursts must not turn the alarm on and off.
+    let earlier = case
+        .pulse(group.at - case.limits.patience * 2)
+        .or(case.pulses.first());
+    let arriving = group.flow.in_rate > Some(0.0)
+        || earlier.is_some_and(|pulse| pulse.flow.lag < group.flow.lag);
+    let mut finding = match (abandoned, arriving) {
+        (true, _) => case.finding(
+            Severity::Info,
+            format!("Looks abandoned: no members, and {backlog} old records unread"),
+        ),
+        (false, false) => case.finding(
+            Severity::Info,
+            format!("No members: {backlog} records are unread, and no more arrive"),
+        ),
+        (false, true) => case.finding(
+            Severity::Critical,
+            format!("Nothing is consumed: no members, and {backlog} records are waiting"),
+        ),
+    };
+    finding.settles = true;
+    finding.since = group.at - still;
+    if !saw_members && last_commit.is_none() && !abandoned {
+        finding.confidence = Confidence::Low;
+    }
+    finding.why =
+        "The application is stopped, fails at start-up, or runs under another group id.".into();
+    finding.evidence = vec![match saw_members {
+        true => format!("The last member left at {}", group.state_since),
+        false => format!("No member and no commit for {}", span(still)),
+    }];
+    finding
+        .evidence
+        .push(format!("The group: {}", describe(&group.flow)));
+    finding.evidence.extend(
+        group
+            .flow
+            .behind
+            .map(|age| format!("The oldest unread record is {age} old")),
+    );
+    finding.fix = match abandoned {
+        true => "If it is retired, export its commits and delete it. If not, start it.".into(),
+        false => {
+            "Start the consumers. An empty group's commits expire, after 7 days by default.".into()
+        }
+    };
+    finding.steps = vec![
+        Step::say("Check that the application runs, with this group.id, and read its start-up log."),
+        Step::say("If it will stay down, or before you delete the group, export its commits. Without them it would restart where auto.offset.reset says.")
+            .with(commands::group(&group.id, "--reset-offsets --all-topics --to-current --dry-run --export > offsets.csv")),
+    ];
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::Health;
+    use crate::diagnose::rig::Rig;
+    use crate::model::Mark;
+
+    fn stopped() -> Rig {
+        let mut rig = Rig::new(Range, &[4], 1);
+        rig.leave("c0");
+        rig
+    }
+
+    #[test]
+    fn members_that_leave_are_missed_sooner_than_ones_never_seen() {
+        let mut rig = Rig::new(Range, &[4], 1);
+        rig.run(20).leave("c0");
+        assert!(rig.run(10).pending().contains(&"no-consumers"));
+        assert_eq!(rig.run(40).findings(), ["no-consumers critical"]);
+
+        let mut rig = stopped();
+        assert!(rig.run(110).diagnosis().undecided);
+        assert_eq!(rig.run(20).findings(), ["no-consumers critical"]);
+        assert_eq!(rig.headline().confidence, Confidence::Low);
+    }
+
+    #[test]
+    fn a_reader_that_only_commits_is_healthy() {
+        let mut rig = stopped();
+        for _ in 0..8 {
+            rig.run(60)
+                .partitions
+                .iter_mut()
+                .for_each(|p| p.committed = Some(p.end as i64));
+        }
+        rig.run(30).assert_quiet();
+        assert_eq!(rig.diagnosis().health, Health::Healthy);
+    }
+
+    #[test]
+    fn a_long_abandoned_group_is_info_at_once() {
+        let mut rig = stopped().backlog(900.0);
+        let at = rig.now() - Duration::from_secs(3 * 86_400);
+        rig.partitions[0].marks = vec![Mark { at, offset: 10_100 }];
+        assert_eq!(rig.run(1).findings(), ["no-consumers info"]);
+        assert!(!rig.diagnosis().undecided);
+        rig.run(200).assert_quiet();
+    }
+}

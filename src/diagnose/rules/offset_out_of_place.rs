@@ -1,0 +1,185 @@
+//! A commit was moved, or points past the end of the log.
+
+use std::time::Duration;
+
+use crate::diagnose::case::{Case, RESET_MEMORY};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Confidence, Severity, Step, commands};
+use crate::history::{Change, PartitionView, RESTING_LAG};
+use crate::model::figures::{count, list, plural};
+use crate::model::{Name, PartitionId};
+
+pub static RULE: Rule = Rule {
+    id: "offset-out-of-place",
+    summary: "A commit was moved, or points past the end of the log",
+    seen: "Commits go back, or leap forward, with no rebalance near; or a commit stays beyond the end of its partition.",
+    cause: "Someone reset the offsets, the application seeks, a mirroring tool writes offsets from another cluster, or the topic was recreated or truncated under the group.",
+    confirm: "Ask whether anyone ran `--reset-offsets`, and look for `Resetting offset` or `Seeking to offset` in the consumers' logs.",
+    fix: "If the move was meant, nothing. If not, stop the consumers and set the offsets back, with `--dry-run` first.",
+    blind_spot: "A leap shows only in a stopped group, or against a speed that was measured under backlog: a consumer that suddenly gets very much faster looks the same. Moves from before whylag started are not seen.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+fn check(case: &Case<'_>) -> Verdict {
+    past_the_end(case)
+        .or_else(|| moved(case))
+        .unwrap_or(Verdict::Fine)
+}
+
+fn past_the_end(case: &Case<'_>) -> Option<Verdict> {
+    // A new leader's end can trail the commit for a moment.
+    const LASTS: Duration = Duration::from_secs(14);
+    let beyond = |p: &PartitionView| {
+        p.committed
+            .zip(p.end)
+            .is_some_and(|(committed, end)| committed.saturating_sub(end) > RESTING_LAG as i64)
+    };
+    let indexes: Vec<usize> = case
+        .open_partitions()
+        .filter(|(_, p)| beyond(p))
+        .map(|(index, _)| index)
+        .collect();
+    let first = &case.group.partitions[*indexes.first()?];
+    let fact = format!(
+        "{} is committed at {}, but its log ends at {}",
+        first.id(),
+        first.committed?,
+        first.end?
+    );
+    if case.standing < LASTS {
+        return Some(Verdict::too_early(
+            format!("{fact}; watching whether that lasts"),
+            indexes,
+        ));
+    }
+    let title = format!(
+        "Commits point past the end of the log on {}",
+        plural(indexes.len(), "partition")
+    );
+    let mut finding = case.finding(Severity::Warning, title);
+    finding.why = "They belong to another log: a recreated, truncated or mirrored topic. The lag reads as zero, and records up to the commit may be skipped.".into();
+    finding.evidence = vec![fact];
+    finding.partitions = case.ids(&indexes);
+    finding.fix =
+        "Stop the consumers, and reset these offsets to where reading should resume.".into();
+    finding.steps = reset_steps(case, &first.id(), "--to-earliest");
+    Some(finding.into())
+}
+
+fn moved(case: &Case<'_>) -> Option<Verdict> {
+    // The rebalance that explains a rewind may show only in the next poll.
+    const NEXT_POLLS: Duration = Duration::from_secs(4);
+    let (at, partitions, offsets, back) =
+        case.events_within(RESET_MEMORY)
+            .iter()
+            .rev()
+            .find_map(|event| match &event.change {
+                Change::Rewound {
+                    partitions,
+                    offsets,
+                } if !case.is_around_rebalance(event.at) => {
+                    Some((event.at, partitions, *offsets, true))
+                }
+                Change::Jumped {
+                    partitions,
+                    offsets,
+                } if !case.is_around_rebalance(event.at) => {
+                    Some((event.at, partitions, *offsets, false))
+                }
+                _ => None,
+            })?;
+    let indexes: Vec<usize> = partitions
+        .iter()
+        .filter_map(|id| case.group.find(id))
+        .collect();
+    if indexes
+        .iter()
+        .all(|&index| case.group.partitions[index].rival.is_some())
+    {
+        return None;
+    }
+    let offsets = count(offsets);
+    if case.ago(at) < NEXT_POLLS && !case.alarmed {
+        return Some(Verdict::too_early(
+            format!("Commits just moved by {offsets}; waiting to see why"),
+            indexes,
+        ));
+    }
+    let mut finding = match back {
+        true => case.finding(
+            Severity::Warning,
+            format!("Commits were moved back: {offsets} records are read again"),
+        ),
+        false => case.finding(
+            Severity::Warning,
+            format!("Commits leapt forward: {offsets} records were probably skipped"),
+        ),
+    };
+    finding.since = at;
+    finding.confidence = if back {
+        Confidence::High
+    } else {
+        Confidence::Medium
+    };
+    finding.why = "No rebalance explains it, so this is an offset reset, a seek in the application, or a mirroring tool.".into();
+    finding.evidence = vec![format!("At {at}, on {}", list(partitions))];
+    finding.partitions.clone_from(partitions);
+    finding.fix = "Find out who moved them. If it was meant, there is nothing to do.".into();
+    finding.steps = reset_steps(case, &partitions[0], "--to-offset OFFSET");
+    Some(finding.into())
+}
+
+fn reset_steps(case: &Case<'_>, partition: &PartitionId, target: &str) -> Vec<Step> {
+    let id = &case.group.id;
+    let scope =
+        Name::from(format!("{}:{}", partition.topic.raw(), partition.partition)).shell_word();
+    vec![
+        Step::say("Save today's offsets.").with(commands::group(id, "--reset-offsets --all-topics --to-current --dry-run --export > offsets.csv")),
+        Step::say("To move them, stop every consumer and preview the reset for each partition. Moving back repeats records; moving forward skips them.")
+            .with(commands::group(id, &format!("--reset-offsets --topic {scope} {target} --dry-run"))),
+        Step::say("If the preview is right, run it with --execute in place of --dry-run, and start the consumers."),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::rig::Rig;
+
+    #[test]
+    fn a_rewind_with_no_rebalance_is_a_reset_and_clears() {
+        let mut rig = Rig::new(Range, &[4], 2).speed(60.0);
+        rig.run(30)
+            .partitions
+            .iter_mut()
+            .for_each(|partition| partition.position -= 2000.0);
+        assert_eq!(rig.run(30).findings(), ["offset-out-of-place warning"]);
+        assert!(rig.run(300).findings().is_empty());
+        assert_eq!(rig.alarms, ["offset-out-of-place"]);
+    }
+
+    #[test]
+    fn a_leap_counts_against_a_measured_speed_only() {
+        let mut rig = Rig::new(Range, &[2], 1).speed(40.0).backlog(50_000.0);
+        let partition = &mut rig.run(40).partitions[0];
+        partition.position = partition.end;
+        assert!(rig.run(14).headline().title.contains("leapt forward"));
+
+        let mut rig = Rig::new(Range, &[2], 1).speed(1e9);
+        rig.run(40).partitions[0].end += 50_000.0;
+        rig.run(40).assert_quiet();
+    }
+
+    #[test]
+    fn a_commit_past_the_end_must_last_and_one_too_high_is_fine() {
+        let mut rig = Rig::new(Range, &[2], 1);
+        rig.traffic(0.0).commit_every = 1000;
+        rig.partitions[0].committed = Some(10_001);
+        rig.run(60).assert_quiet();
+        rig.partitions[0].committed = Some(90_000);
+        assert_eq!(rig.run(4).pending(), ["offset-out-of-place"]);
+        assert_eq!(rig.run(20).findings(), ["offset-out-of-place warning"]);
+    }
+}

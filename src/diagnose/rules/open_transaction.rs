@@ -1,0 +1,118 @@
+//! A producer's open transaction blocks the consumers.
+
+use crate::diagnose::case::{Case, is_standing, lag, standstill};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Confidence, Severity, Step, commands};
+use crate::history::{PartitionView, RESTING_LAG};
+use crate::model::figures::{count, list, span};
+
+pub static RULE: Rule = Rule {
+    id: "open-transaction",
+    summary: "A producer's open transaction blocks the consumers",
+    seen: "Commits rest at a last stable offset that does not move, while the end of the log runs ahead. A last stable offset that moves at each checkpoint of an exactly-once producer is fine.",
+    cause: "A `read_committed` consumer may not read past the first record of an open transaction, even the records of other producers. The producer has hung, or died with a long `transaction.timeout.ms`.",
+    confirm: "`kafka-transactions.sh describe-producers` shows which producer has a transaction open on the partition, and `find-hanging` whether its coordinator has forgotten it.",
+    fix: "Restart that producer with the same `transactional.id`, which ends the transaction. The consumers need no change.",
+    blind_spot: "It cannot see who the producer is, nor tell a hung transaction from a first checkpoint that takes longer than the patience.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+fn check(case: &Case<'_>) -> Verdict {
+    let rests = |p: &PartitionView| {
+        p.held_at
+            .zip(p.committed)
+            .is_some_and(|(hold, committed)| hold.offset.abs_diff(committed) <= RESTING_LAG)
+    };
+    let blocked: Vec<(usize, &PartitionView)> = case
+        .open_partitions()
+        .filter(|(_, p)| rests(p) && is_standing(p))
+        .collect();
+    let Some(&(_, longest)) = blocked
+        .iter()
+        .max_by_key(|(_, p)| (case.is_overdue(p), standstill(p)))
+    else {
+        return Verdict::Fine;
+    };
+    let (id, still) = (longest.id(), standstill(longest));
+    if !case.is_overdue(longest) {
+        let waiting_for = format!(
+            "An open transaction has held {id} for {}; waiting for it to end",
+            span(still)
+        );
+        return Verdict::too_early(waiting_for, blocked.iter().map(|(index, _)| *index));
+    }
+    let busy = case
+        .group
+        .partitions
+        .iter()
+        .filter(|p| p.waiting.is_some() || p.flow.in_rate > Some(0.0))
+        .count();
+    let severity = if blocked.len() >= busy {
+        Severity::Critical
+    } else {
+        Severity::Warning
+    };
+    let mut finding = case.finding(
+        severity,
+        format!(
+            "A producer's open transaction has blocked {id} for {}",
+            span(still)
+        ),
+    );
+    finding.since = case.group.at - still;
+    finding.confidence = case.allowed_standstill(longest).1.max(Confidence::Medium);
+    finding.why = "A read_committed consumer cannot pass an open transaction. The producer is at fault, not the consumers.".into();
+    finding.partitions = blocked.iter().map(|(_, p)| p.id()).collect();
+    finding.evidence = vec![
+        format!(
+            "The commit and the last stable offset of {id} both rest at {}",
+            longest.committed.unwrap_or_default()
+        ),
+        format!(
+            "{} wait behind it on {}",
+            count(lag(blocked.iter().map(|(_, p)| *p))),
+            list(&finding.partitions)
+        ),
+    ];
+    finding.fix = format!(
+        "Find the transactional producer of {} and restart it. Leave the consumers alone.",
+        id.topic
+    );
+    finding.steps = vec![
+        Step::say("See which producer has the transaction open.").with(commands::transactions("describe-producers", &id)),
+        Step::say("Restart it with the same transactional.id, which ends the transaction."),
+        Step::say("If no such producer is left, look for a hanging transaction. Aborting one discards its records.").with(commands::transactions("find-hanging", &id)),
+    ];
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::rig::Rig;
+
+    #[test]
+    fn a_frozen_stable_offset_blames_the_producer() {
+        let mut rig = Rig::new(Range, &[4], 2);
+        let partition = &mut rig.run(30).partitions[1];
+        partition.stable = Some(partition.end as i64);
+        assert_eq!(rig.run(150).alarms, ["open-transaction"]);
+    }
+
+    #[test]
+    fn checkpoints_are_healthy_whatever_their_beat_against_commits() {
+        for (checkpoint, commit_every) in [(60, 5), (25, 60), (90, 20), (10, 7)] {
+            let mut rig = Rig::new(Range, &[4], 2);
+            rig.commit_every = commit_every;
+            for _ in 0..600 / checkpoint {
+                rig.partitions
+                    .iter_mut()
+                    .for_each(|p| p.stable = Some(p.end as i64));
+                rig.run(checkpoint);
+            }
+            rig.assert_quiet();
+        }
+    }
+}

@@ -1,0 +1,345 @@
+//! The group rebalances again and again.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::assign::Assignor;
+use crate::diagnose::case::{Case, describe, median};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Churn, Finding, Remedy, Severity};
+use crate::history::{Change, Event, PartitionView, Process};
+use crate::model::figures::{list, plural, span};
+use crate::model::{GroupKind, Time};
+
+pub static RULE: Rule = Rule {
+    id: "rebalance-storm",
+    summary: "The group rebalances again and again",
+    seen: "Members that joined a short while ago leave again, or the group rebalances with no change of members, several times within minutes. Rebalances between two polls are counted from generations, member ids and owners. A deploy, whose new members stay, is not a storm.",
+    cause: "A process crashes and restarts; an autoscaler reacts to the lag that its own rebalances cause; or a batch takes longer than `max.poll.interval.ms`, so the member is evicted and rejoins. Under an eager assignor each rebalance stops every member.",
+    confirm: "The coordinator's log gives the reason for each rebalance. Look for restarts and out-of-memory kills, and for `consumer poll timeout has expired` or `MAXPOLL` in the consumers' logs.",
+    fix: "Stop the churn at its source. For evictions, lower `max.poll.records` or raise `max.poll.interval.ms`. Static membership, and cooperative or KIP-848 rebalancing, make what is left cheaper.",
+    blind_spot: "Where clients send no generation (librdkafka's eager assignors, KIP-848) the count is a lower bound, and a member that joins and leaves between two polls is missed. The kind of churn is inferred: a crash on a bad record looks like an eviction.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+/// A rebalance that bought nothing: its member was gone again soon, or none came or went.
+struct Strike<'a> {
+    at: Time,
+    leaver: Option<(&'a Process, Duration)>,
+}
+
+fn check(case: &Case<'_>) -> Verdict {
+    const WINDOW: Duration = Duration::from_secs(300);
+    const SLOW_WINDOW: Duration = Duration::from_secs(1800);
+    if !case
+        .group
+        .events
+        .iter()
+        .any(|event| event.change.is_membership())
+    {
+        return Verdict::Fine;
+    }
+    let needed = case.limits.storm_strikes.get();
+    // Evictions at the default poll interval come more than five minutes apart.
+    for (window, short_stay, needed) in [
+        (WINDOW, WINDOW * 3 / 5, needed),
+        (SLOW_WINDOW, WINDOW * 4 / 3, needed + 2),
+    ] {
+        let events = case.events_within(window);
+        let strikes = strikes(case, events, short_stay);
+        let (Some(first), Some(last)) = (strikes.first(), strikes.last()) else {
+            continue;
+        };
+        // A loop starts with a member whose joining we never saw.
+        let opener =
+            |event: &Event| event.at < first.at && matches!(event.change, Change::Left { .. });
+        let count =
+            strikes.len() + usize::from(first.leaver.is_some() && events.iter().any(opener));
+        let gap = last.at.since(first.at) / (strikes.len() as u32 - 1).max(1);
+        if case.ago(last.at) > (gap * 2).max(Duration::from_secs(40)) {
+            continue;
+        }
+        if count >= needed {
+            return storm(case, events, &strikes).into();
+        }
+        if window == WINDOW
+            && case
+                .group
+                .events
+                .iter()
+                .all(|event| event.at >= case.group.at - WINDOW)
+        {
+            let waiting_for = format!("A needless rebalance at {}; watching for more", last.at);
+            return Verdict::too_early(waiting_for, []);
+        }
+    }
+    match case
+        .events_within(Duration::from_secs(30))
+        .iter()
+        .rfind(|event| event.change.is_membership())
+    {
+        Some(event) if !case.alarmed => {
+            Verdict::too_early(format!("Rebalanced at {}; watching for more", event.at), [])
+        }
+        _ => Verdict::Fine,
+    }
+}
+
+fn strikes<'a>(case: &Case<'_>, events: &'a [Event], short_stay: Duration) -> Vec<Strike<'a>> {
+    // Cooperative and KIP-848 rebalances trail the join or leave that caused them.
+    const TRAIL: Duration = Duration::from_secs(12);
+    let mut strikes: Vec<Strike<'a>> = Vec::new();
+    let mut turnover: Option<(Time, u32)> = None;
+    let mut refilled = true;
+    for Event { at, change } in events {
+        let mut recent = turnover
+            .filter(|(then, _)| at.since(*then) <= TRAIL)
+            .map_or(0, |(_, changes)| changes);
+        match change {
+            Change::Left { process, stayed } => {
+                // One scale-in is one strike, however many members it takes.
+                let is_new = refilled && strikes.last().is_none_or(|strike| strike.at < *at);
+                if let Some(stayed) = stayed.filter(|stayed| *stayed < short_stay && is_new) {
+                    strikes.push(Strike {
+                        at: *at,
+                        leaver: Some((process, stayed)),
+                    });
+                    refilled = false;
+                }
+                recent += 1;
+            }
+            Change::Joined(_) | Change::Restarted(_) => {
+                refilled = true;
+                recent += 1;
+            }
+            Change::Rebalanced { count, .. } => {
+                let after_wait = case
+                    .pulse(*at - Duration::from_millis(1))
+                    .is_some_and(|pulse| {
+                        pulse.state.is_rebalancing()
+                            && turnover.is_some_and(|(_, changes)| changes > 0)
+                    });
+                let needless = if recent == 0 {
+                    !after_wait
+                } else {
+                    *count > 2 * recent + 2
+                };
+                if needless && strikes.last().is_none_or(|strike| strike.at < *at) {
+                    strikes.push(Strike {
+                        at: *at,
+                        leaver: None,
+                    });
+                }
+                turnover = turnover.filter(|_| recent > 0);
+                continue;
+            }
+            _ => continue,
+        }
+        turnover = Some((*at, recent));
+    }
+    strikes
+}
+
+fn storm(case: &Case<'_>, events: &[Event], strikes: &[Strike<'_>]) -> Finding {
+    let longest_stay = strikes
+        .iter()
+        .filter_map(|strike| Some(strike.leaver?.1))
+        .max()
+        .unwrap_or_default();
+    let from = strikes[0].at - longest_stay - Duration::from_secs(5);
+    let events = &events[events.partition_point(|event| event.at < from)..];
+    let began = events.first().map_or(from, |event| event.at);
+    let (mut total, mut exact, mut moves, mut turnovers) = (0, true, 0, BTreeSet::new());
+    for event in events {
+        match &event.change {
+            Change::Rebalanced {
+                count,
+                exact: counted,
+                moved,
+            } => {
+                (total, exact, moves) = (
+                    total + *count as usize,
+                    exact && *counted,
+                    moves + moved.len(),
+                );
+            }
+            Change::Left { .. } => drop(turnovers.insert(event.at)),
+            _ => {}
+        }
+    }
+    let leavers: Vec<(&Process, Duration)> =
+        strikes.iter().filter_map(|strike| strike.leaver).collect();
+    let stay =
+        median(leavers.iter().map(|(_, stayed)| stayed.as_secs_f64())).map(Duration::from_secs_f64);
+    let churn = stay.map_or(Churn::Unclear, |stay| kind(case, events, &leavers, stay));
+    let names: BTreeSet<String> = leavers
+        .iter()
+        .map(|(process, _)| format!("{} on {}", process.client_id, process.host))
+        .collect();
+    let bound = if exact && total > 0 { "" } else { "At least " };
+    let rebalances = format!(
+        "{bound}{} in {}",
+        plural(total.max(turnovers.len()).max(strikes.len()), "rebalance"),
+        span(case.ago(began))
+    );
+    let (verdict, why, fix) = match churn {
+        Churn::CrashLoop => (
+            "consumers keep restarting",
+            "The same processes leave and come back, as in a crash loop.",
+            "Find out why they restart: look for crashes, out-of-memory kills and failed probes.",
+        ),
+        Churn::Autoscaler => (
+            "the group keeps resizing",
+            "New consumers join and soon leave again, as under an autoscaler that reacts to its own rebalances.",
+            "Pin the number of consumers, then give the autoscaler a longer cool-down.",
+        ),
+        Churn::PollEvictions => (
+            "members drop out mid-batch",
+            "Members take work, commit nothing and drop out: a batch probably outlasts max.poll.interval.ms.",
+            "Lower max.poll.records, or raise max.poll.interval.ms.",
+        ),
+        Churn::Unclear if leavers.is_empty() => (
+            "no member is seen to change",
+            "A member joins and leaves between two polls, or keeps asking to rejoin.",
+            "Read the reason for each rebalance in the coordinator's log.",
+        ),
+        Churn::Unclear => (
+            "members keep leaving",
+            "Members leave soon after they join.",
+            "Read the reason for each rebalance in the coordinator's log.",
+        ),
+    };
+    let eager = case.group.kind == GroupKind::Classic
+        && case.group.known_assignor().is_some_and(Assignor::is_eager);
+    let cost = if eager {
+        "Each rebalance stops every member."
+    } else {
+        "Each rebalance pauses the partitions that move."
+    };
+    let mut finding = case.finding(Severity::Warning, format!("{rebalances}: {verdict}"));
+    finding.since = began;
+    finding.why = format!("{why} {cost}");
+    finding.fix = fix.into();
+    finding.remedy = Remedy::CalmRebalances(churn);
+    finding.evidence = vec![format!(
+        "{rebalances}, which moved partitions {}",
+        plural(moves, "time")
+    )];
+    finding
+        .evidence
+        .extend(stay.map(|stay| format!("Left after about {}: {}", span(stay), list(&names))));
+    finding
+        .evidence
+        .push(format!("The group: {}", describe(&case.group.flow)));
+    finding
+}
+
+fn kind(
+    case: &Case<'_>,
+    events: &[Event],
+    leavers: &[(&Process, Duration)],
+    stay: Duration,
+) -> Churn {
+    let since = events.first().map_or(case.group.at, |event| event.at);
+    let sizes = case
+        .pulses
+        .iter()
+        .rev()
+        .take_while(|pulse| pulse.at >= since)
+        .map(|pulse| pulse.members);
+    let swing = sizes.clone().max().unwrap_or(0) - sizes.min().unwrap_or(0);
+    let joined = |event: &Event, leaver: &Process| matches!(&event.change, Change::Joined(p) if p.client_id == leaver.client_id && p.host == leaver.host);
+    let returning = leavers.iter().filter(|(leaver, _)| {
+        events
+            .iter()
+            .filter(|event| joined(event, leaver))
+            .nth(1)
+            .is_some()
+    });
+    let come_back = returning.count() * 2 >= leavers.len();
+    let starved = |p: &&PartitionView| {
+        p.flow.has_backlog()
+            && case.ago(p.commit_moved.unwrap_or(case.group.watched_since))
+                >= stay.max(case.group.cadence.unwrap_or_default() * 2)
+    };
+    let with_work = case
+        .group
+        .partitions
+        .iter()
+        .filter(|p| p.flow.has_backlog());
+    let no_progress = with_work.clone().filter(starved).count() * 2 > with_work.count();
+    match (come_back, no_progress) {
+        (true, true) => Churn::PollEvictions,
+        (true, false) if swing <= 1 => Churn::CrashLoop,
+        (false, false) if swing >= 1 => Churn::Autoscaler,
+        _ => Churn::Unclear,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::rig::Rig;
+
+    #[test]
+    fn a_crash_loop_between_polls_is_named_within_90_seconds() {
+        let mut rig = Rig::new(Range, &[6], 3);
+        rig.run(10);
+        for _ in 0..3 {
+            rig.restart("c1");
+            rig.run(28);
+        }
+        let storm = rig.headline();
+        assert_eq!(
+            (storm.rule, storm.remedy),
+            ("rebalance-storm", Remedy::CalmRebalances(Churn::CrashLoop))
+        );
+        assert!(
+            storm.title.starts_with("At least 3 rebalances"),
+            "{}",
+            storm.title
+        );
+        assert!(storm.evidence[1].contains("c1 on host-c1"));
+        assert!(rig.run(90).findings().is_empty());
+    }
+
+    #[test]
+    fn generations_count_rebalances_that_change_nothing() {
+        let mut rig = Rig::new(Range, &[6], 3);
+        rig.generation = Some(7);
+        for _ in 0..4 {
+            rig.run(10).rebalance();
+        }
+        assert!(rig.run(2).headline().title.starts_with("4 rebalances"));
+    }
+
+    #[test]
+    fn an_autoscaler_is_told_from_a_crash_loop() {
+        let mut rig = Rig::new(Range, &[6], 2);
+        for round in 0..4 {
+            rig.run(10).join(&format!("extra{round}"));
+            rig.run(10).leave(&format!("extra{round}"));
+        }
+        assert_eq!(
+            rig.run(2).headline().remedy,
+            Remedy::CalmRebalances(Churn::Autoscaler)
+        );
+    }
+
+    #[test]
+    fn one_deploy_or_one_scale_out_and_in_is_no_storm() {
+        let mut rig = Rig::new(Range, &[24], 12);
+        rig.generation = Some(1);
+        for member in 0..12 {
+            rig.run(6).leave(&format!("c{member}"));
+            rig.run(4).join(&format!("c{member}"));
+        }
+        rig.run(400);
+        (0..4).for_each(|extra| rig.run(6).join(&format!("x{extra}")));
+        (0..4).for_each(|extra| rig.run(6).leave(&format!("x{extra}")));
+        rig.run(60).assert_quiet();
+    }
+}

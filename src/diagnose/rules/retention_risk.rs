@@ -1,0 +1,292 @@
+//! Unread records are about to be deleted, or already are.
+
+use std::time::Duration;
+
+use crate::diagnose::case::{Case, describe, is_abandoned};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Confidence, Finding, Severity, Step, commands};
+use crate::history::{Change, Pace, PartitionView, RESTING_LAG};
+use crate::model::figures::{count, span};
+
+pub static RULE: Rule = Rule {
+    id: "retention-risk",
+    summary: "Unread records are about to be deleted, or already are",
+    seen: "The oldest unread record is near the end of the topic's retention and the group is not gaining on it, or the log start has passed a commit. It is `critical` while records are being lost, and `info` once that has ended. It comes before the cause of the lag, because it has the deadline.",
+    cause: "Kafka deletes by age and size, whether or not a group has read the records. A consumer whose offset is gone jumps to where `auto.offset.reset` says.",
+    confirm: "Compare the commit with the earliest offset from `kafka-get-offsets.sh --time earliest`, and read `retention.ms` and `retention.bytes` with `kafka-configs.sh`.",
+    fix: "Raise retention first, after checking the brokers' disk space. Then fix the cause of the lag, and replay what was lost from its source.",
+    blind_spot: "Without the DescribeConfigs right there is no deadline, only a log start that closes in. Deletion goes a segment at a time, so it may come later than the deadline. A consumer may have read records that it has not committed.",
+    role: Role::Remarks,
+    follows: &[],
+    check,
+};
+
+/// Segments are deleted minutes apart, and the loss goes on between them.
+const BETWEEN_DELETIONS: Duration = Duration::from_secs(120);
+
+fn check(case: &Case<'_>) -> Verdict {
+    // Streams purges these up to the commit on purpose.
+    let exposed = |partition: &&PartitionView| !partition.topic.raw().ends_with("-repartition");
+    let partitions = case.group.partitions.iter().filter(exposed);
+    let at_risk = partitions
+        .clone()
+        .filter_map(|partition| Some((time_left(case, partition)?, partition)));
+    let at_risk: Vec<(Option<Duration>, &PartitionView)> = at_risk.collect();
+    let loss = loss(
+        case,
+        partitions
+            .filter(|partition| partition.lost > RESTING_LAG)
+            .collect(),
+    );
+    let soonest = at_risk
+        .iter()
+        .min_by_key(|(left, _)| left.unwrap_or(Duration::MAX));
+    let (Some(&(left, partition)), false) =
+        (soonest, loss.as_ref().is_some_and(|loss| loss.loses_data))
+    else {
+        return loss.map_or(Verdict::Fine, Verdict::from);
+    };
+    let topic = &partition.topic;
+    let title = match left {
+        Some(Duration::ZERO) => {
+            format!("Unread records on {topic} are past retention and due for deletion")
+        }
+        Some(left) => format!("Unread records on {topic} can be deleted in {}", span(left)),
+        None => format!("Deletion is closing in on unread records on {topic}"),
+    };
+    let mut finding = advise(case.finding(Severity::Warning, title), partition);
+    finding.why = "Retention deletes records whether or not they were read, and this group is not gaining on it.".into();
+    if let Some((age, kept)) = partition
+        .flow
+        .behind
+        .zip(partition.retention.and_then(|r| r.time))
+    {
+        finding.evidence.push(format!(
+            "The oldest unread record on {} is {age} old; retention is {}",
+            partition.id(),
+            span(kept)
+        ));
+    } else if let Some((committed, start)) = partition.committed.zip(partition.start) {
+        finding.evidence.push(format!(
+            "The log start of {} is {} offsets below the commit",
+            partition.id(),
+            count(committed.abs_diff(start))
+        ));
+        finding.confidence = Confidence::Medium;
+    }
+    finding.evidence.push(format!(
+        "It never catches up at today's rates: {}",
+        describe(&case.group.flow)
+    ));
+    finding.partitions = at_risk
+        .iter()
+        .map(|(_, partition)| partition.id())
+        .collect();
+    finding.into()
+}
+
+/// `Some` for a partition at risk, with its deadline if the topic's settings give one.
+fn time_left(case: &Case<'_>, partition: &PartitionView) -> Option<Option<Duration>> {
+    if !partition.flow.has_backlog() || is_abandoned(case) {
+        return None;
+    }
+    let flow = case
+        .owner(partition)
+        .map_or(&case.group.flow, |owner| &owner.flow);
+    // Seconds by which the oldest unread record ages each second.
+    let ageing = match (flow.pace, flow.in_rate, flow.out_rate) {
+        (Pace::Growing(grown), Some(into), Some(out)) if grown >= case.limits.growth_for / 2 => {
+            1.0 - out / into
+        }
+        (Pace::Still(_), ..) if case.is_overdue(partition) || case.alarmed => 1.0,
+        (Pace::Holding | Pace::Growing(_) | Pace::Unknown, ..) if case.alarmed => 1.0,
+        _ => return None,
+    };
+    if let Some((age, kept)) = partition
+        .flow
+        .behind
+        .zip(partition.retention.and_then(|r| r.time))
+        && age.span >= kept.mul_f64(case.limits.retention_share)
+    {
+        return Some(Some(
+            kept.saturating_sub(age.span)
+                .div_f64(ageing.clamp(0.01, 1.0)),
+        ));
+    }
+    let by_size = partition
+        .retention
+        .is_none_or(|retention| retention.bytes.is_some());
+    let length = partition.end?.abs_diff(partition.start?) as f64;
+    let unread = partition.flow.lag? as f64 >= length * case.limits.retention_share;
+    (by_size && unread && partition.start_moved.is_some()).then_some(None)
+}
+
+fn loss(case: &Case<'_>, below_start: Vec<&PartitionView>) -> Option<Finding> {
+    let overtakings = case
+        .group
+        .events
+        .iter()
+        .filter_map(|event| match &event.change {
+            Change::Overtaken {
+                partitions,
+                offsets,
+            } if !partitions[0].topic.raw().ends_with("-repartition") => {
+                Some((event.at, partitions, *offsets))
+            }
+            _ => None,
+        });
+    let last = overtakings.clone().next_back();
+    let seen = last.and_then(|(_, partitions, _)| case.group.find(&partitions[0]));
+    let partition = below_start
+        .first()
+        .copied()
+        .or(seen.map(|index| &case.group.partitions[index]))?;
+    let gone_now = below_start
+        .iter()
+        .map(|partition| partition.lost)
+        .fold(0, u64::saturating_add);
+    let gone = gone_now.max(
+        overtakings
+            .map(|(.., offsets)| offsets)
+            .fold(0, u64::saturating_add),
+    );
+    let recovered = matches!(case.group.flow.pace, Pace::KeepingUp) && below_start.is_empty();
+    let just_now = last.is_some_and(|(at, ..)| case.ago(at) < BETWEEN_DELETIONS) && !recovered;
+    let stays_behind = |p: &&PartitionView| {
+        p.flow.in_rate > Some(0.0)
+            && (case.is_overdue(p) || matches!(p.flow.pace, Pace::Growing(_)))
+    };
+    let goes_on = (just_now || below_start.iter().any(stays_behind)) && !is_abandoned(case);
+    let (gone, topic) = (count(gone), &partition.topic);
+    let mut finding = match goes_on {
+        true => advise(
+            case.finding(
+                Severity::Critical,
+                format!("Records are being lost: {gone} on {topic} were deleted unread"),
+            ),
+            partition,
+        ),
+        false => Finding {
+            fix: "If those records matter, replay them from their source.".into(),
+            ..case.finding(
+                Severity::Info,
+                format!("{gone} records on {topic} were deleted before they were read"),
+            )
+        },
+    };
+    finding.loses_data = goes_on;
+    finding.why = "Retention deleted them before the group's commit reached them. They can no longer be read from Kafka.".into();
+    if let Some((committed, start)) = partition
+        .committed
+        .zip(partition.start)
+        .filter(|_| partition.lost > 0)
+    {
+        finding.evidence.push(format!(
+            "{} is committed at {committed}, and its log now starts at {start}",
+            partition.id()
+        ));
+    }
+    finding
+        .evidence
+        .extend(last.map(|(at, ..)| format!("The log start last passed a commit at {at}")));
+    finding.partitions = below_start.iter().map(|partition| partition.id()).collect();
+    Some(finding)
+}
+
+fn advise(mut finding: Finding, partition: &PartitionView) -> Finding {
+    let topic = &partition.topic;
+    finding.fix = format!("Raise the retention of {topic} first, then fix the cause of the lag.");
+    let mut raise = Step::say(
+        "Check that the brokers have the disk space, then raise retention.ms, and retention.bytes if it is set.",
+    );
+    if let Some(kept) = partition.retention.and_then(|retention| retention.time) {
+        let longer = kept
+            .saturating_mul(2)
+            .max(Duration::from_secs(3600))
+            .as_millis();
+        raise = raise.with(commands::topic_setting(
+            topic,
+            &format!("--alter --add-config retention.ms={longer}"),
+        ));
+    }
+    finding.steps = vec![
+        Step::say("Note today's settings, to restore them later.")
+            .with(commands::topic_setting(topic, "--describe --all")),
+        raise,
+        Step::say(
+            "Check auto.offset.reset: with `latest`, a consumer whose offset is gone skips the whole backlog.",
+        ),
+    ];
+    finding
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::rig::Rig;
+    use crate::model::{Mark, Retention};
+
+    fn behind(age: i64) -> Rig {
+        let mut rig = Rig::new(Range, &[2], 1)
+            .speed(10.0)
+            .backlog(age as f64 * 10.0);
+        rig.retention = Some(Retention {
+            time: Some(Duration::from_secs(3600)),
+            bytes: None,
+            compacted: false,
+        });
+        let at = rig.now() - Duration::from_secs(age as u64);
+        for partition in &mut rig.partitions {
+            partition.marks = vec![
+                Mark { at, offset: 10_000 },
+                Mark {
+                    at: at + Duration::from_secs(100),
+                    offset: 11_000,
+                },
+            ];
+        }
+        rig
+    }
+
+    #[test]
+    fn an_old_growing_backlog_gets_a_deadline_above_its_cause() {
+        let mut rig = behind(3000);
+        assert_eq!(
+            rig.run(60).findings(),
+            ["retention-risk warning", "under-provisioned warning"]
+        );
+        // 570 s are left, and the backlog ages half a second each second.
+        assert!(
+            rig.headline().title.contains("deleted in 19m")
+                || rig.headline().title.contains("deleted in 18m"),
+            "{}",
+            rig.headline().title
+        );
+        assert_eq!(
+            behind(600).run(60).findings(),
+            ["under-provisioned warning"]
+        );
+    }
+
+    #[test]
+    fn a_loss_is_critical_while_it_lasts_and_info_afterwards() {
+        let mut rig = behind(600);
+        rig.run(20).partitions[0].start = 12_000;
+        assert_eq!(rig.run(6).findings()[0], "retention-risk critical");
+        assert!(rig.headline().loses_data);
+        rig.members[0].speed = 200.0;
+        assert_eq!(rig.run(200).findings(), ["retention-risk info"]);
+    }
+
+    #[test]
+    fn a_topic_purged_up_to_the_commit_loses_nothing() {
+        let mut rig = Rig::new(Range, &[2], 1);
+        rig.commit_every = 1;
+        for _ in 0..60 {
+            // The purge lands between our reading of the commit and of the log start.
+            rig.partitions[0].start = rig.partitions[0].committed.unwrap() + 10;
+            rig.run(2).assert_quiet();
+        }
+    }
+}

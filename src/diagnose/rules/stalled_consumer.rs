@@ -1,0 +1,213 @@
+//! A member, or all, hold partitions and commit nothing.
+
+use crate::diagnose::case::{Case, is_standing, lag, standstill, usual_cadence};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Finding, Severity, Step};
+use crate::history::{MemberView, PartitionView};
+use crate::model::figures::{count, list, plural, span};
+
+pub static RULE: Rule = Rule {
+    id: "stalled-consumer",
+    summary: "A member, or all, hold partitions and commit nothing",
+    seen: "Records wait on a member's partitions, and it commits on none of them for far longer than the group usually takes. If the group's cadence has not been seen, whylag waits out its patience and warns with low confidence.",
+    cause: "The handler is blocked on a dependency or a lock, or retries one record for ever, while a background thread keeps the membership alive. A static member that has crashed also keeps its partitions, until its session times out.",
+    confirm: "Take two thread dumps a few seconds apart, and check the services that the handler calls.",
+    fix: "Unblock the dependency, or restart the member after taking a dump. Raising `max.poll.interval.ms` does not help a consumer that has hung.",
+    blind_spot: "whylag sees commits and not work. A consumer that works but fails to commit, or commits more rarely than it did, looks the same.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+/// A member, and the partition on which records have waited longest.
+type Standing<'a> = (&'a MemberView, &'a PartitionView);
+
+fn check(case: &Case<'_>) -> Verdict {
+    let group = case.group;
+    if group.members.is_empty() {
+        return unseen_members(case);
+    }
+    let standing = case
+        .open_members()
+        .filter_map(|member| Some((member, longest_wait(case, case.partitions_of(member))?)));
+    let standing: Vec<Standing<'_>> = standing.collect();
+    let has_work = |p: &PartitionView| p.waiting.is_some() || p.flow.in_rate > Some(0.0);
+    let working = group
+        .members
+        .iter()
+        .filter(|member| case.partitions_of(member).any(has_work))
+        .count();
+    let everyone = standing.len() == working;
+    // One partition standing among moving siblings says more about the partition.
+    let lone = |member: &MemberView| member.held().len() == 1;
+    let Some(&(first, longest)) = standing
+        .iter()
+        .max_by_key(|(_, p)| (case.is_overdue(p), standstill(p)))
+        .filter(|(m, _)| everyone || standing.len() > 1 || !lone(m))
+    else {
+        return Verdict::Fine;
+    };
+    let who = match standing.len() {
+        1 => format!("{} has", first.label),
+        all if everyone => format!("all {all} consumers have"),
+        some => format!("{some} consumers have"),
+    };
+    let held = || {
+        standing
+            .iter()
+            .flat_map(|(member, _)| member.held().iter().copied())
+    };
+    if !case.is_overdue(longest) {
+        return Verdict::too_early(waiting_for(case, longest), held());
+    }
+    let still = span(standstill(longest));
+    let mut finding = match everyone {
+        true => case.finding(
+            Severity::Critical,
+            format!("Nothing is consumed: {who} not committed for {still}"),
+        ),
+        false => case.finding(
+            Severity::Warning,
+            format!("Stalled: {who} not committed for {still}"),
+        ),
+    };
+    let labels = list(standing.iter().map(|(member, _)| &member.label));
+    let waiting = count(lag(held().map(|index| &group.partitions[index])));
+    finding.evidence = vec![format!(
+        "{waiting} records wait on {} held by {labels}",
+        plural(held().count(), "partition")
+    )];
+    finding.members = standing
+        .iter()
+        .map(|(member, _)| member.id.clone())
+        .collect();
+    if everyone && standing.len() > 1 {
+        finding.why = "They are still in the group but all stopped, which points to something they share, such as a database.".into();
+        finding.fix =
+            "Check the services that they call, and take a thread dump before any restart.".into();
+    } else {
+        let crashed = if first.instance_id.is_some() {
+            ", or it crashed: a static member keeps its partitions until its session ends"
+        } else {
+            ""
+        };
+        finding.why = format!(
+            "It holds its partitions, so no other member can take them. Its handler is probably blocked{crashed}."
+        );
+        finding.fix = format!(
+            "Take a thread dump of {} on {}, then restart it.",
+            first.label, first.host
+        );
+    }
+    finish(case, finding, longest)
+}
+
+/// For a streams group, or pasted text that names no owners.
+fn unseen_members(case: &Case<'_>) -> Verdict {
+    let partitions = case.open_partitions().map(|(_, partition)| partition);
+    let Some(longest) = longest_wait(case, partitions.clone()).filter(|_| !case.is_stopped())
+    else {
+        return Verdict::Fine;
+    };
+    if !case.is_overdue(longest) {
+        return Verdict::too_early(waiting_for(case, longest), 0..case.group.partitions.len());
+    }
+    let mut finding = case.finding(
+        Severity::Critical,
+        format!(
+            "Nothing is consumed: no commit for {}",
+            span(standstill(longest))
+        ),
+    );
+    finding.why = "Its members are not visible, so they may be blocked or gone.".into();
+    finding.evidence = vec![format!("{} records are waiting", count(lag(partitions)))];
+    finding.fix =
+        "Check that the application runs, and take a thread dump before any restart.".into();
+    finish(case, finding, longest)
+}
+
+/// The partition that has waited longest, if none of them has committed since.
+fn longest_wait<'a>(
+    case: &Case<'_>,
+    partitions: impl Iterator<Item = &'a PartitionView> + Clone,
+) -> Option<&'a PartitionView> {
+    let longest = partitions
+        .clone()
+        .filter(|p| is_standing(p))
+        .max_by_key(|p| (case.is_overdue(p), standstill(p)))?;
+    let last_commit = partitions
+        .filter_map(|partition| partition.commit_moved)
+        .max();
+    let allowed = case.allowed_standstill(longest).0;
+    last_commit
+        .is_none_or(|at| case.ago(at) >= standstill(longest).min(allowed))
+        .then_some(longest)
+}
+
+fn waiting_for(case: &Case<'_>, longest: &PartitionView) -> String {
+    let (still, allowed) = (
+        standstill(longest),
+        span(case.allowed_standstill(longest).0),
+    );
+    match still.as_secs() {
+        0 => "Records are waiting; it takes a commit to tell whether they are being read".into(),
+        _ => format!(
+            "Records have waited {} with no commit; a stall at {allowed}",
+            span(still)
+        ),
+    }
+}
+
+fn finish(case: &Case<'_>, mut finding: Finding, longest: &PartitionView) -> Verdict {
+    finding.since = case.group.at - standstill(longest);
+    finding.confidence = case.allowed_standstill(longest).1;
+    finding.evidence.push(usual_cadence(longest));
+    finding.steps = vec![
+        Step::say(
+            "Take two thread dumps a few seconds apart (jstack, py-spy dump, or the like), and see where the handler waits.",
+        ),
+        Step::say("Check that service, and the consumer's log for retries and failed commits."),
+        Step::say(
+            "Restart the consumer only then: a restart destroys the evidence. Raising max.poll.interval.ms does not help one that has hung.",
+        ),
+    ];
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::rig::Rig;
+    use crate::diagnose::{Confidence, Health};
+
+    #[test]
+    fn a_stall_is_judged_by_the_cadence_seen() {
+        for (commit_every, quiet_for, named_by) in [(5, 24, 40), (60, 66, 140)] {
+            let mut rig = Rig::new(Range, &[6], 3);
+            rig.commit_every = commit_every;
+            rig.run(190).members[1].speed = 0.0;
+            rig.run(quiet_for).assert_quiet();
+            assert_eq!(
+                rig.run(named_by - quiet_for).findings(),
+                ["stalled-consumer warning"]
+            );
+            assert_eq!(rig.headline().members, [rig.members[1].member.id.clone()]);
+        }
+    }
+
+    #[test]
+    fn with_no_cadence_it_waits_two_minutes_and_has_low_confidence() {
+        let mut rig = Rig::new(Range, &[6], 3).speed(0.0).backlog(500.0);
+        assert_eq!(rig.run(1).pending(), ["stalled-consumer"]);
+        assert!(rig.run(115).diagnosis().undecided);
+        assert_eq!(rig.run(8).findings(), ["stalled-consumer critical"]);
+        assert_eq!(rig.headline().confidence, Confidence::Low);
+    }
+
+    #[test]
+    fn a_resting_lag_on_a_quiet_topic_is_healthy() {
+        let mut rig = Rig::new(Range, &[6], 3).speed(0.0).backlog(2.0);
+        rig.traffic(0.0).run(600).assert_quiet();
+        assert_eq!(rig.diagnosis().health, Health::Healthy);
+    }
+}

@@ -1,0 +1,181 @@
+//! The consumers together are too slow for the traffic.
+
+use std::time::Duration;
+
+use crate::diagnose::case::{Case, median, worst};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Remedy, Severity};
+use crate::history::{Flow, MemberView, Pace};
+use crate::model::figures::{plural, rate};
+
+pub static RULE: Rule = Rule {
+    id: "under-provisioned",
+    summary: "The consumers together are too slow for the traffic",
+    seen: "The assignment is as fair as an assignor can make it, no member stands out, and the backlog grows from commit to commit. Where whylag saw the start, it says whether traffic rose or the consumers slowed.",
+    cause: "Traffic grew past what the consumers can handle, or something that they all depend on got slower.",
+    confirm: "Compare the in and out rates on the Timeline tab with deploys and with the latency of the handler's dependencies.",
+    fix: "Add consumers, up to the number of partitions. If they all slowed at once, look at what they share first: more consumers can make a struggling database worse.",
+    blind_spot: "Predictions assume that a new consumer is as fast as today's. A shared database may cap the gain.",
+    role: Role::Explains,
+    follows: &["surplus-consumers"],
+    check,
+};
+
+fn check(case: &Case<'_>) -> Verdict {
+    let group = case.group;
+    let behind: Vec<&MemberView> = case
+        .open_members()
+        .filter(|member| case.falls_behind(&member.flow))
+        .collect();
+    let Some(worst) = worst(&behind) else {
+        let undecided = case
+            .open_members()
+            .find_map(|member| case.undecided_backlog(&member.flow));
+        return undecided.map_or(Verdict::Fine, |waiting_for| {
+            Verdict::too_early(waiting_for, [])
+        });
+    };
+    // A member that keeps up with as much traffic shows that capacity is not the whole story.
+    let speed = median(behind.iter().filter_map(|member| member.flow.out_rate)).unwrap_or_default();
+    let outdoes = |member: &&MemberView| {
+        member.flow.pace == Pace::KeepingUp
+            && member.flow.out_rate > Some(speed * case.limits.slow_ratio)
+    };
+    if case.open_members().filter(outdoes).count() >= behind.len() {
+        return Verdict::Fine;
+    }
+    let total = Flow::sum(case.open_members().map(|member| &member.flow));
+    let sum = |pick: fn(&Flow) -> Option<f64>| {
+        case.open_members()
+            .filter_map(|member| pick(&member.flow))
+            .sum::<f64>()
+    };
+    let (into, out) = (sum(|flow| flow.in_rate), sum(|flow| flow.out_rate));
+    let rates = format!("{} in, {} out", rate(into), rate(out));
+    let change = case.traffic_change(&worst.flow);
+    let rose = change.map(|(before, now)| now >= before * 1.2);
+    let (title, why) = match (change, rose) {
+        (Some((before, now)), Some(true)) => (
+            format!("Traffic rose past what the consumers handle: {rates}"),
+            format!(
+                "Traffic went from {} to {}. A consumer handles about {}.",
+                rate(before),
+                rate(now),
+                rate(speed)
+            ),
+        ),
+        (Some((before, _)), _)
+            if out < before * 0.9
+                && !case.rebalanced_near(
+                    case.growth_start(&worst.flow),
+                    Duration::from_secs(20) + group.cadence.unwrap_or_default(),
+                ) =>
+        {
+            (
+                format!("The consumers all slowed down: {rates}"),
+                format!(
+                    "They kept up with {} before. Something they share, such as a database or a new release, is probably slower.",
+                    rate(before)
+                ),
+            )
+        }
+        _ => (
+            format!("Too few consumers for the traffic: {rates}"),
+            format!(
+                "The load is spread about as evenly as it can be, and a consumer handles only about {}.",
+                rate(speed)
+            ),
+        ),
+    };
+    let mut finding = case.finding(Severity::Warning, title);
+    finding.why = why;
+    let working = case.open_members().count();
+    finding.evidence = vec![format!(
+        "{} of {} falling behind",
+        behind.len(),
+        plural(working, "working consumer")
+    )];
+    finding.evidence.extend(
+        total
+            .behind
+            .map(|age| format!("The oldest unread record is {age} old")),
+    );
+    case.blame(&mut finding, &behind);
+    finding.fix = match group.members.len() < group.partitions.len() {
+        true => "Add consumers. A shared database may cap the gain.".into(),
+        false => "Each partition already has its own consumer. Make the handler faster, or add partitions.".into(),
+    };
+    finding.remedy = Remedy::Resize;
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::Health;
+    use crate::diagnose::rig::Rig;
+
+    #[test]
+    fn it_says_whether_traffic_rose_or_consumers_slowed() {
+        let mut rig = Rig::new(Range, &[6], 3).speed(30.0);
+        rig.run(60).traffic(25.0).run(70);
+        assert_eq!(
+            rig.headline().title,
+            "Traffic rose past what the consumers handle: 150/s in, 90/s out"
+        );
+
+        let mut rig = Rig::new(Range, &[6], 3);
+        rig.run(60)
+            .members
+            .iter_mut()
+            .for_each(|consumer| consumer.speed = 10.0);
+        assert_eq!(
+            rig.run(70).headline().title,
+            "The consumers all slowed down: 60/s in, 30/s out"
+        );
+        assert_eq!(rig.alarms, ["under-provisioned"]);
+    }
+
+    #[test]
+    fn rates_are_right_and_the_sawtooth_is_healthy_at_any_commit_interval() {
+        for commit_every in [1, 5, 17, 30, 60] {
+            let mut rig = Rig::new(Range, &[6], 3);
+            rig.commit_every = commit_every;
+            rig.run(400).assert_quiet();
+            assert_eq!(rig.diagnosis().health, Health::Healthy);
+
+            rig.members
+                .iter_mut()
+                .for_each(|consumer| consumer.speed = 10.0);
+            assert_eq!(rig.run(150).alarms, ["under-provisioned"], "{commit_every}");
+            let out_rate = rig.run(60).view().flow.out_rate.unwrap();
+            assert!(
+                (out_rate - 30.0).abs() < 1.5,
+                "{out_rate} at {commit_every}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_short_burst_is_healthy() {
+        for (seconds, rate) in [(2, 2000.0), (15, 100.0), (30, 40.0)] {
+            let mut rig = Rig::new(Range, &[6], 3).speed(40.0);
+            rig.run(60)
+                .traffic(rate)
+                .run(seconds)
+                .traffic(10.0)
+                .run(500)
+                .assert_quiet();
+        }
+    }
+
+    #[test]
+    fn growth_in_steps_is_named_and_does_not_flap() {
+        let mut rig = Rig::new(Range, &[6], 3).speed(20.0);
+        for _ in 0..20 {
+            rig.traffic(100.0).run(5).traffic(0.0).run(25);
+        }
+        assert_eq!(rig.findings(), ["under-provisioned warning"]);
+        assert_eq!(rig.monitor.episodes(&"g".into()).len(), 1);
+    }
+}

@@ -1,0 +1,140 @@
+//! Some members get far more traffic than they need to.
+
+use crate::assign;
+use crate::diagnose::case::Case;
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Remedy, Severity};
+use crate::history::{MemberView, Placement};
+use crate::model::figures::rate;
+
+pub static RULE: Rule = Rule {
+    id: "uneven-assignment",
+    summary: "Some members get far more traffic than they need to",
+    seen: "By measured traffic, the busiest member carries clearly more than it would under another assignment, and the cause is not Range's remainder. It is a `warning` once such a member falls behind.",
+    cause: "Assignors count partitions and do not weigh them. Round robin with mixed subscriptions piles work on the members that read most topics; sticky and uniform can put a whole busy topic on a few members.",
+    confirm: "Compare the members' traffic on the Consumers tab, and the plans on the What-if tab or in `whylag simulate`.",
+    fix: "Move to the assignor that lowers the peak, which may be Range. If none does, give the busy topic a group of its own.",
+    blind_spot: "Load is counted in records, so a topic with few but costly records looks light.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+/// While all keep up, a smaller gain than this is not worth a word.
+const WORTH_TELLING: f64 = 1.4;
+/// What a load-aware assignment must gain, where none of Kafka's assignors would give it.
+const WORTH_BUILDING: f64 = 1.3;
+
+fn check(case: &Case<'_>) -> Verdict {
+    let group = case.group;
+    let behind: Vec<&MemberView> = case
+        .open_members()
+        .filter(|member| case.falls_behind(&member.flow))
+        .collect();
+    let needed = if behind.is_empty() {
+        WORTH_TELLING
+    } else {
+        1.0 / (1.0 - assign::TIE)
+    };
+    let traffic = |member: &MemberView| {
+        member
+            .held()
+            .iter()
+            .filter_map(|&p| group.partitions[p].flow.in_rate)
+            .sum::<f64>()
+    };
+    let peak = group.members.iter().map(traffic).fold(0.0, f64::max);
+    let mean = group.members.iter().map(traffic).sum::<f64>() / group.members.len() as f64;
+    if group.is_streams()
+        || peak <= mean * needed
+        || case.claimed.contains(&true) && behind.is_empty()
+    {
+        return Verdict::Fine;
+    }
+    let (Some(Placement { layout, owners, .. }), Some(weights)) =
+        (case.placement(), case.traffic())
+    else {
+        return Verdict::Fine;
+    };
+    let better = assign::better_assignor(layout, owners, group.known_assignor(), weights);
+    let ideal = assign::peak(layout, &assign::balance_by_load(layout, weights), weights);
+    let lower_peak = match better {
+        Some((_, lower_peak)) if peak >= lower_peak * needed => lower_peak,
+        _ if !behind.is_empty() && peak >= ideal * WORTH_BUILDING => ideal,
+        _ => return Verdict::Fine,
+    };
+    let behind: Vec<&MemberView> = behind
+        .into_iter()
+        .filter(|member| traffic(member) > lower_peak)
+        .collect();
+    let lightest = group.members.iter().map(traffic).fold(f64::MAX, f64::min);
+    let spread = format!("consumers get from {} to {}", rate(lightest), rate(peak));
+    if behind.is_empty() && case.has_range_remainder() {
+        return Verdict::Fine;
+    }
+    if behind.is_empty() && case.standing < case.limits.growth_for {
+        return Verdict::too_early(format!("Its {spread}; watching whether that lasts"), []);
+    }
+    let title = match behind.len() {
+        0 => format!("Uneven load: {spread}"),
+        some => format!("Uneven load: {spread}; {some} cannot keep up"),
+    };
+    let mut finding = case.finding(Severity::Info, title);
+    let assignor = group
+        .assignor
+        .as_ref()
+        .map_or("The assignor".into(), |name| format!("The {name} assignor"));
+    finding.why = match layout.has_equal_subscriptions() {
+        true => format!(
+            "{assignor} counts partitions and does not weigh them, and it put the busy ones together."
+        ),
+        false => format!(
+            "Members subscribe to different topics. {assignor} gives a full share of the common ones to members that have other work too."
+        ),
+    };
+    let how = better.map_or("dealt out by traffic".into(), |(assignor, _)| {
+        format!("under {assignor}")
+    });
+    finding.evidence = vec![format!(
+        "The busiest gets {}; {how}, at most {}",
+        rate(peak),
+        rate(lower_peak)
+    )];
+    case.blame(&mut finding, &behind);
+    finding.fix = match better {
+        Some((assignor, _)) => format!("Move to {assignor}."),
+        None => "None of Kafka's assignors is sure to do better. Give the busy topic its own group, or add consumers.".into(),
+    };
+    finding.remedy = Remedy::Reassign;
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::Uniform;
+    use crate::diagnose::rig::Rig;
+
+    fn busy_topic_on_one_member(speed: f64) -> Rig {
+        let mut rig = Rig::new(Uniform, &[4, 4], 2).speed(speed);
+        for partition in &mut rig.partitions {
+            partition.owners = vec![partition.topic];
+            partition.rate = [40.0, 2.0][partition.topic];
+        }
+        rig
+    }
+
+    #[test]
+    fn equal_counts_with_unequal_traffic_are_uneven() {
+        assert_eq!(
+            busy_topic_on_one_member(1000.0).run(60).findings(),
+            ["uneven-assignment info"]
+        );
+        let mut rig = busy_topic_on_one_member(100.0);
+        assert_eq!(rig.run(150).alarms, ["uneven-assignment"]);
+        assert!(
+            rig.headline().evidence[0].contains("at most 84/s"),
+            "{:?}",
+            rig.headline()
+        );
+    }
+}

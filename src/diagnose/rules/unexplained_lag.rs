@@ -1,0 +1,121 @@
+//! Lag keeps growing, and no other rule explains it.
+
+use crate::diagnose::case::{Case, describe, lag};
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Confidence, Severity, Step};
+use crate::history::{Flow, MemberView, Pace};
+use crate::model::figures::{count, list, rate};
+
+pub static RULE: Rule = Rule {
+    id: "unexplained-lag",
+    summary: "Lag keeps growing, and no other rule explains it",
+    seen: "A backlog grows from commit to commit and fits no other rule, most often because the readers are not members of the group, so that their assignment and speeds cannot be compared. A large backlog that neither grows nor drains is `info`.",
+    cause: "Usually the readers are too slow, or are slow on one topic. The finding lists what was ruled out.",
+    confirm: "See on the Partitions tab whether the lag follows a topic, a partition or a broker, and look at the application's own metrics.",
+    fix: "Look at back-pressure and parallelism in a Flink or Spark job, and otherwise at the handler of the topic that lags.",
+    blind_spot: "Everything inside the application.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+fn check(case: &Case<'_>) -> Verdict {
+    let group = case.group;
+    let behind: Vec<&MemberView> = case
+        .open_members()
+        .filter(|member| case.falls_behind(&member.flow))
+        .collect();
+    let unseen = group.members.iter().all(|member| member.held().is_empty())
+        && !case.claimed.iter().all(|&claimed| claimed);
+    if behind.is_empty() && !(unseen && case.falls_behind(&group.flow)) {
+        let undecided = case.undecided_backlog(&group.flow).filter(|_| unseen);
+        return undecided.map_or_else(
+            || standing_backlog(case),
+            |waiting_for| Verdict::too_early(waiting_for, []),
+        );
+    }
+    let flow = if unseen {
+        group.flow
+    } else {
+        Flow::sum(behind.iter().map(|member| &member.flow))
+    };
+    let growth = flow
+        .trend
+        .map(|growth| format!(" by {}", rate(growth)))
+        .unwrap_or_default();
+    let mut finding = case.finding(
+        Severity::Warning,
+        format!("Lag grows{growth}, and the cause is not visible from outside"),
+    );
+    finding.since = case.growth_start(&flow);
+    finding.confidence = Confidence::Medium;
+    if unseen {
+        finding.why = "Commits advance, but more slowly than records arrive. The readers are not visible as members, so they cannot be compared.".into();
+        finding.fix =
+            "Look at the job's own metrics: back-pressure, parallelism and its slowest step."
+                .into();
+        finding.evidence = vec![format!("The group: {}", describe(&flow))];
+    } else {
+        finding.why = "These members fall behind while others handle more, but on other topics, so their speeds cannot be compared.".into();
+        finding.fix = format!(
+            "Look at the handler and the host of {}.",
+            list(behind.iter().map(|member| &member.label))
+        );
+        case.blame(&mut finding, &behind);
+    }
+    let most = case
+        .open_partitions()
+        .max_by_key(|(_, partition)| partition.flow.lag);
+    finding.evidence.extend(
+        most.map(|(_, p)| format!("The largest lag is {}, on {}", count(lag([p])), p.id())),
+    );
+    finding.steps = vec![
+        Step::say("See whether the lag follows one topic, partition or broker."),
+        Step::say(
+            "Compare the time that the application takes for a record with what it took before, and check its dependencies.",
+        ),
+        Step::say("Check for a fetch quota on its client id or user."),
+    ];
+    finding.into()
+}
+
+fn standing_backlog(case: &Case<'_>) -> Verdict {
+    let flow = &case.group.flow;
+    let old = flow
+        .behind
+        .filter(|age| age.span >= case.limits.patience * 2);
+    let Some(age) = old.filter(|_| flow.pace == Pace::Holding && !case.claimed.contains(&true))
+    else {
+        return Verdict::Fine;
+    };
+    let mut finding = case.finding(
+        Severity::Info,
+        format!("It stays {age} behind, neither gaining nor losing"),
+    );
+    finding.why = "It reads just as fast as records arrive: it is at its limit, or delays records on purpose.".into();
+    finding.evidence = vec![format!("The group: {}", describe(flow))];
+    finding.fix = "If the delay is not meant, it needs more capacity to catch up.".into();
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::Range;
+    use crate::diagnose::Health;
+    use crate::diagnose::rig::Rig;
+
+    #[test]
+    fn a_reader_outside_the_group_that_falls_behind_never_passes_as_healthy() {
+        let mut rig = Rig::new(Range, &[4], 1);
+        rig.leave("c0");
+        for _ in 0..12 {
+            rig.run(10)
+                .partitions
+                .iter_mut()
+                .for_each(|p| p.committed = p.committed.map(|offset| offset + 50));
+            assert_ne!(rig.diagnosis().health, Health::Healthy);
+        }
+        assert_eq!(rig.alarms, ["unexplained-lag"]);
+        assert!(rig.headline().ruled_out.contains(&"no-consumers"));
+    }
+}

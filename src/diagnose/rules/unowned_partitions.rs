@@ -1,0 +1,124 @@
+//! Partitions of a subscribed topic have no owner.
+
+use crate::diagnose::case::Case;
+use crate::diagnose::rule::{Role, Rule, Verdict};
+use crate::diagnose::{Severity, Step, commands};
+use crate::history::{PartitionView, RESTING_LAG};
+use crate::model::figures::{count, list, plural, span};
+
+pub static RULE: Rule = Rule {
+    id: "unowned-partitions",
+    summary: "Partitions of a subscribed topic have no owner",
+    seen: "The group is stable and has members, but some partitions of a topic that it reads belong to none of them. New partitions have no commit, so they show no lag in other tools.",
+    cause: "Partitions were added and the group's leader has not refreshed its metadata, which takes up to five minutes by default. Or the leader does not subscribe to the topic, or a custom assignor skips them.",
+    confirm: "Compare `kafka-topics.sh --describe` with `kafka-consumer-groups.sh --describe --members --verbose`.",
+    fix: "Check `auto.offset.reset` first: with `latest`, a partition with no commit skips what it already holds. Then cause a rebalance by restarting one member.",
+    blind_spot: "Under KIP-848 subscriptions are not visible, so a topic with no owned partition at all looks like one that the group no longer reads.",
+    role: Role::Explains,
+    follows: &[],
+    check,
+};
+
+fn check(case: &Case<'_>) -> Verdict {
+    let group = case.group;
+    let all_visible = !group.members.is_empty()
+        && group
+            .members
+            .iter()
+            .all(|member| member.partitions.is_some());
+    if !case.is_at_rest() || !all_visible {
+        return Verdict::Fine;
+    }
+    // One whose commit advances is read through assign().
+    let unread = |p: &PartitionView| {
+        p.owner.is_none()
+            && p.commit_moved
+                .is_none_or(|at| at <= group.settled_since || case.ago(at) > case.limits.patience)
+    };
+    let indexes: Vec<usize> = case
+        .open_partitions()
+        .filter(|(_, p)| unread(p))
+        .map(|(index, _)| index)
+        .collect();
+    if indexes.is_empty() {
+        return Verdict::Fine;
+    }
+    let ids = case.ids(&indexes);
+    // Between the two rounds of a cooperative rebalance, moving partitions have no owner.
+    if case.standing.min(case.ago(group.settled_since)) < case.limits.stall_after {
+        return Verdict::too_early(
+            format!("No owner for {}; waiting for a rebalance", list(&ids)),
+            indexes,
+        );
+    }
+    let partitions = || indexes.iter().map(|&index| &group.partitions[index]);
+    let unread = |p: &PartitionView| {
+        p.flow
+            .lag
+            .or_else(|| Some(p.end?.abs_diff(p.start.unwrap_or(0))))
+    };
+    let records = partitions().filter_map(unread).fold(0, u64::saturating_add);
+    let severity = if records > RESTING_LAG {
+        Severity::Warning
+    } else {
+        Severity::Info
+    };
+    let mut finding = case.finding(
+        severity,
+        format!(
+            "No consumer owns {}, with {} records unread",
+            plural(ids.len(), "partition"),
+            count(records)
+        ),
+    );
+    finding.settles = true;
+    let new = partitions()
+        .filter(|partition| partition.committed.is_none())
+        .count();
+    finding.why = match new {
+        0 => "The group's leader left them out: it does not subscribe to their topic, or its assignor skips them.".into(),
+        _ => "They were probably added after the last rebalance. The group notices only when its leader refreshes metadata.".into(),
+    };
+    finding.evidence = vec![format!(
+        "No owner for {} in a stable group: {}",
+        span(case.standing),
+        list(&ids)
+    )];
+    if new > 0 {
+        finding.evidence.push(format!(
+            "No commit on {new} of them, so their records are not in the lag"
+        ));
+    }
+    finding.fix =
+        "Check that auto.offset.reset is `earliest`, then restart one member to rebalance.".into();
+    finding.steps = vec![
+        Step::say("A partition with no commit starts where auto.offset.reset says. The default, `latest`, skips the records that it already holds.").with("auto.offset.reset=earliest"),
+        Step::say("Restart one member, or wait for the metadata refresh: metadata.max.age.ms in Java, topic.metadata.refresh.interval.ms in librdkafka."),
+        Step::say("If they still have no owner, check that all members subscribe to the topic.").with(commands::group(&group.id, "--describe --members --verbose")),
+    ];
+    finding.partitions = ids;
+    finding.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::assign::Assignor::{CooperativeSticky, Range};
+    use crate::diagnose::rig::Rig;
+
+    #[test]
+    fn a_new_partition_with_no_commit_is_a_fact_and_then_a_finding() {
+        let mut rig = Rig::new(Range, &[5], 2);
+        (rig.partitions[4].owners, rig.partitions[4].committed) = (Vec::new(), None);
+        assert_eq!(rig.run(1).pending(), ["unowned-partitions"]);
+        assert_eq!(rig.run(40).findings(), ["unowned-partitions warning"]);
+        assert_eq!(rig.view().flow.unknown_lags, 1);
+    }
+
+    #[test]
+    fn the_gap_between_cooperative_rounds_is_no_fault() {
+        let mut rig = Rig::new(CooperativeSticky, &[6], 3);
+        rig.run(40).partitions[0].owners.clear();
+        rig.run(8).rebalance();
+        rig.run(60).assert_quiet();
+    }
+}
