@@ -1,1 +1,24 @@
-//! The dashboard. It computes no figure and never waits on the network.
+//! The dashboard. [`Dashboard`] owns all state and knows no terminal; [`run`] gives it one.
+
+mod companion;
+mod cursor;
+mod dashboard;
+mod filter;
+mod frame;
+mod group;
+mod handover;
+mod keys;
+mod link;
+mod memo;
+mod paint;
+mod picker;
+mod screens;
+mod store;
+mod terminal;
+mod travel;
+
+pub use companion::{Companion, CompanionKey, Panel, Popup};
+pub use dashboard::{Dashboard, Effect};
+pub use link::{Request, Session, Update};
+pub use paint::look::Look;
+pub use terminal::run;

@@ -1,0 +1,95 @@
+//! The bottom rows: keys, the filter prompt, a notice, and the place in time while paused.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use tui_input::Input;
+
+use crate::model::{Name, figures};
+use crate::tui::filter::Filter;
+use crate::tui::keys::Key;
+use crate::tui::paint::series::Period;
+use crate::tui::paint::{self, inset, take_bottom, take_left, text, theme};
+use crate::tui::store::Store;
+
+pub fn hint(name: &str, label: &str) -> Line<'static> {
+    let name = Span::styled(name.to_owned(), theme::KEY);
+    Line::from(vec![name, format!(" {label}").into()])
+}
+
+pub fn keys(keys: &[Key], filter: &Filter, area: &mut Rect, buf: &mut Buffer) {
+    let row = inset(take_bottom(area, 1), 1);
+    let hints = |way_out: bool| {
+        let listed = move |key: &&Key| key.is_way_out() == way_out && !key.label.is_empty();
+        (keys.iter().filter(listed)).map(|key| hint(&key.name, &key.label))
+    };
+    let right = text::join(hints(true), 2, row.width.into());
+    let filter = (!filter.is_empty()).then(|| {
+        let typed = text::shorten(&Name::from(filter.typed()).printable(), 20);
+        theme::badge(&format!("/{typed}"), theme::WARNING).into()
+    });
+    let room = usize::from(row.width).saturating_sub(right.width() + 2);
+    let left = text::join(filter.into_iter().chain(hints(false)), 2, room);
+    paint::ends(left, right, row, buf);
+}
+
+pub fn prompt(input: &Input, area: &mut Rect, buf: &mut Buffer) {
+    let row = inset(take_bottom(area, 1), 1);
+    let before: String = input.value().chars().take(input.cursor()).collect();
+    let mut rest = input.value().chars().skip(input.cursor());
+    let typed = Line::from(vec![
+        Span::styled("/", theme::KEY),
+        text::shorten(&super::inert(&before), usize::from(row.width) / 2).into(),
+        Span::styled(
+            super::inert(&rest.next().unwrap_or(' ').to_string()),
+            theme::SELECTED,
+        ),
+        super::inert(rest.collect::<String>().as_str()).into(),
+    ]);
+    let hints = [hint("enter", "keep"), hint("esc", "clear")];
+    paint::ends(typed, text::join(hints, 2, row.width.into()), row, buf);
+}
+
+pub fn notice(notice: &Name, area: &mut Rect, buf: &mut Buffer) {
+    let width = usize::from(area.width).saturating_sub(2);
+    let lines = text::hang(
+        Span::styled("» ", theme::KEY),
+        &notice.printable(),
+        theme::STRONG,
+        width,
+    );
+    let lines = text::limit(lines, 3);
+    let room = inset(take_bottom(area, lines.len()), 1);
+    paint::put_lines(lines, room, buf);
+}
+
+pub fn scrub_bar(store: &Store, area: &mut Rect, buf: &mut Buffer) {
+    let (true, Some((from, to)), Some(at)) = (
+        store.cursor().is_paused(),
+        store.history().range(),
+        store.time(),
+    ) else {
+        return;
+    };
+    let mut row = inset(take_bottom(area, 1), 1);
+    let start = theme::muted(format!("{from} "));
+    paint::put(
+        start.clone().into(),
+        take_left(&mut row, start.width()),
+        buf,
+    );
+    let back = format!("-{}", figures::span(to.since(at)));
+    let end = [
+        theme::muted(format!(" {to} ")),
+        Span::styled(format!("{back:>7}"), theme::WARNING),
+    ];
+    let length = usize::from(row.width).saturating_sub(end.iter().map(Span::width).sum());
+    let knob = Period { from, to }.column(at, length).unwrap_or(0);
+    let mut line = Line::from(vec![
+        Span::styled("━".repeat(knob), theme::WARNING),
+        Span::styled("●", theme::WARNING),
+        theme::muted("─".repeat(length.saturating_sub(knob + 1))),
+    ]);
+    line.extend(end);
+    paint::put(line, row, buf);
+}

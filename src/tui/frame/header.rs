@@ -1,0 +1,112 @@
+//! Where you are, where the data comes from, how old it is, and what is wrong with it.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use crate::model::{OriginKind, figures};
+use crate::tui::keys::Place;
+use crate::tui::paint::{self, inset, take_top, text, theme};
+use crate::tui::screens::Trail;
+use crate::tui::store::Store;
+
+const MOST_ALERT_LINES: usize = 3;
+
+pub fn draw(store: &Store, trail: &Trail, area: &mut Rect, buf: &mut Buffer) {
+    let top = take_top(area, 1);
+    let status = status(store);
+    let room = usize::from(top.width).saturating_sub(status.width() + 1);
+    paint::ends(breadcrumbs(store, trail, room), status, top, buf);
+
+    let width = usize::from(area.width).saturating_sub(2);
+    let alerts = text::limit(alerts(store, trail.place(), width), MOST_ALERT_LINES);
+    let room = inset(take_top(area, alerts.len()), 1);
+    paint::put_lines(alerts, room, buf);
+}
+
+/// The last crumb keeps its room longest.
+fn breadcrumbs(store: &Store, trail: &Trail, room: usize) -> Line<'static> {
+    let mut line = Line::from(theme::badge("whylag", theme::ACCENT));
+    let mut room = room.saturating_sub(line.width() + 1);
+    let crumbs = [store.origin.label.to_string()]
+        .into_iter()
+        .chain(trail.crumbs());
+    let mut spans = Vec::new();
+    for crumb in crumbs.rev() {
+        let (style, separator) = match spans.is_empty() {
+            true => (theme::STRONG, ""),
+            false => (theme::PLAIN, " › "),
+        };
+        room = room.saturating_sub(Span::raw(separator).width());
+        if room < 6 {
+            break;
+        }
+        let crumb = Span::styled(text::shorten(&crumb, room), style);
+        room -= crumb.width();
+        spans.extend([theme::muted(separator), crumb]);
+    }
+    line.push_span(" ");
+    line.extend(spans.into_iter().rev());
+    line
+}
+
+fn status(store: &Store) -> Line<'static> {
+    let paused = store.cursor().is_paused();
+    let stale = store.is_stale(&None);
+    let source = match store.origin.kind {
+        OriginKind::Simulated => Some(("SIMULATED", theme::UNKNOWN)),
+        OriginKind::Recording => Some(("RECORDING", theme::ACCENT)),
+        OriginKind::Paste => Some(("PASTED TEXT", theme::ACCENT)),
+        OriginKind::Live if store.time().is_none() => Some(("CONNECTING", theme::MUTED)),
+        OriginKind::Live => (!paused && !stale).then_some(("LIVE", theme::GOOD)),
+    };
+    let mut line = Line::default();
+    line.extend(source.map(|(name, style)| Span::styled(format!("{name} "), style.bold())));
+    for (shown, name, style) in [
+        (stale, "STALE", theme::UNKNOWN),
+        (paused, "PAUSED", theme::WARNING),
+    ] {
+        if shown {
+            line.extend([theme::badge(name, style), " ".into()]);
+        }
+    }
+    let Some(time) = store.time().filter(|_| store.has_clock()) else {
+        return line;
+    };
+    if store.origin.kind == OriginKind::Recording {
+        let stamp = time.rfc3339();
+        line.push_span(format!("{} ", stamp.split('T').next().unwrap_or_default()));
+    }
+    line.push_span(format!("{time} UTC "));
+    if store.origin.kind == OriginKind::Live && !paused && store.outage().is_none() {
+        let age = figures::span(store.age(time));
+        line.push_span(theme::muted(format!("· data {age} old ")));
+    }
+    line
+}
+
+fn alerts(store: &Store, place: Place, width: usize) -> Vec<Line<'static>> {
+    let mut alerts = Vec::new();
+    match store.history().cluster(store.cursor().at()) {
+        Some(Err(reason)) => alerts.push(format!("No broker answers: {reason}")),
+        Some(Ok(cluster)) if place == Place::Groups => {
+            let unlisted = cluster.unlisted.iter();
+            alerts.extend(unlisted.map(|reason| format!("Some groups may be missing: {reason}")));
+            let troubled = cluster.brokers.iter().filter_map(|broker| {
+                Some(format!(
+                    "Broker {}: {}",
+                    broker.id,
+                    broker.trouble.as_ref()?
+                ))
+            });
+            alerts.extend(troubled);
+        }
+        _ => {}
+    }
+    if matches!(place, Place::Groups | Place::Consumers) {
+        alerts.extend(store.origin.notes.iter().map(ToString::to_string));
+    }
+    let mark = || Span::styled("! ", theme::UNKNOWN.bold());
+    let paragraph = |alert: &String| text::hang(mark(), alert, theme::UNKNOWN, width);
+    alerts.iter().flat_map(paragraph).collect()
+}

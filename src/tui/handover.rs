@@ -1,0 +1,91 @@
+//! What leaves the dashboard for other people: steps as text, and the incident report.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use super::Effect;
+use super::store::Store;
+use crate::model::{Name, OriginKind};
+
+/// `None` if the group has no such finding. Code keeps its lines whole.
+pub fn steps(store: &Store, id: &Name, index: usize) -> Option<String> {
+    let group = store.group(id);
+    let group = group.as_ref().as_ref()?;
+    let finding = group.diagnosis.findings.get(index)?;
+    let advice = store.advice(group, index);
+    let label = if store.origin.kind == OriginKind::Simulated {
+        " (simulated)"
+    } else {
+        ""
+    };
+    let mut text = format!("{id}{label}: {}\n\nFix: {}\n", finding.title, advice.fix);
+    for (number, step) in (1..).zip(&advice.steps) {
+        let _ = writeln!(text, "\n{number}. {}", step.text);
+        for line in &step.code {
+            let _ = writeln!(text, "    {line}");
+        }
+    }
+    Some(text)
+}
+
+/// Of one group or of all, as of the cursor. `None` before the first sample.
+pub fn report(store: &Store, group: Option<&Name>) -> Option<Effect> {
+    let time = store.time()?;
+    let mut name = String::from("whylag-report");
+    if let Some(id) = group {
+        let harmless = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
+        name.extend(
+            ['-']
+                .into_iter()
+                .chain(id.raw().chars().take(60).map(harmless)),
+        );
+    }
+    if store.has_clock() {
+        name = format!("{name}-{}", time.rfc3339().replace([':', '-'], ""));
+    }
+    let markdown = steps(store, group?, 0)?;
+    Some(Effect::Report { name, markdown })
+}
+
+/// Never overwrites a file. Returns what to tell the user.
+pub fn save_report(folder: &Path, name: &str, markdown: &str) -> String {
+    let mut file_name = format!("{name}.md");
+    let mut copies = 1;
+    loop {
+        let path = folder.join(&file_name);
+        let write = |mut file: File| {
+            (file.write_all(markdown.as_bytes())).inspect_err(|_| drop(std::fs::remove_file(&path)))
+        };
+        match File::create_new(&path).and_then(write) {
+            Ok(()) => return format!("Wrote {file_name}"),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => copies += 1,
+            Err(error) => return format!("Could not write {file_name}: {error}"),
+        }
+        file_name = format!("{name}-{copies}.md");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_report_leaves_the_first_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        assert_eq!(save_report(folder.path(), "r", "first"), "Wrote r.md");
+        assert_eq!(save_report(folder.path(), "r", "second"), "Wrote r-2.md");
+        assert_eq!(std::fs::read(folder.path().join("r.md")).unwrap(), b"first");
+    }
+
+    #[test]
+    fn a_failure_names_the_file_and_the_cause() {
+        let folder = tempfile::tempdir().unwrap();
+        let notice = save_report(&folder.path().join("gone"), "r", "text");
+        assert!(
+            notice.starts_with("Could not write r.md: No such file"),
+            "{notice}"
+        );
+    }
+}

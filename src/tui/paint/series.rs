@@ -1,0 +1,83 @@
+//! Spreads a group's pulses over the columns of a chart.
+
+use crate::history::Pulse;
+use crate::model::Time;
+
+/// A stretch of time, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Period {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl Period {
+    fn millis(self) -> u128 {
+        self.to.since(self.from).as_millis() + 1
+    }
+
+    pub fn column(self, at: Time, columns: usize) -> Option<usize> {
+        let inside = columns > 0 && (self.from..=self.to).contains(&at);
+        inside.then(|| (at.since(self.from).as_millis() * columns as u128 / self.millis()) as usize)
+    }
+
+    /// The first instant that falls in a column.
+    pub fn start(self, column: usize, columns: usize) -> Time {
+        let offset = (self.millis() * column as u128).div_ceil(columns.max(1) as u128);
+        self.from + std::time::Duration::from_millis(offset as u64)
+    }
+
+    /// The highest value in each column. A column between two pulses takes the earlier one,
+    /// unless the group could not be read between them.
+    pub fn values(
+        self,
+        pulses: &[Pulse],
+        columns: usize,
+        value: impl Fn(&Pulse) -> Option<f64>,
+    ) -> Vec<Option<f64>> {
+        let column = |column: usize| {
+            let [first, next] = [column, column + 1].map(|column| {
+                let start = self.start(column, columns);
+                pulses.partition_point(|pulse| pulse.at < start)
+            });
+            if first < next {
+                let inside = pulses[first..next].iter().filter_map(&value);
+                return inside.reduce(f64::max);
+            }
+            pulses.get(next).filter(|pulse| !pulse.after_gap)?;
+            value(&pulses[first.checked_sub(1)?])
+        };
+        (0..columns).map(column).collect()
+    }
+}
+
+pub fn highest<'a>(values: impl IntoIterator<Item = &'a Option<f64>>) -> f64 {
+    values.into_iter().flatten().copied().fold(0.0, f64::max)
+}
+
+pub fn lag(pulse: &Pulse) -> Option<f64> {
+    pulse.flow.lag.map(|lag| lag as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::history::Flow;
+
+    #[test]
+    fn sparse_pulses_are_joined_and_gaps_are_not() {
+        let pulse = |second: i64, lag, after_gap| Pulse {
+            at: Time(second * 1000),
+            flow: Flow {
+                lag: Some(lag),
+                ..Flow::default()
+            },
+            after_gap,
+            ..Pulse::default()
+        };
+        let pulses = [pulse(1, 5, false), pulse(3, 7, false), pulse(6, 9, true)];
+        let (from, to) = (Time(0), Time(7999));
+        let values = Period { from, to }.values(&pulses, 8, lag);
+        let (five, seven, nine) = (Some(5.0), Some(7.0), Some(9.0));
+        assert_eq!(values, [None, five, five, seven, None, None, nine, None]);
+    }
+}

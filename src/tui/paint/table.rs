@@ -1,0 +1,157 @@
+//! A table that chooses its columns by width, and builds only the rows in sight.
+
+use std::ops::Range;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Alignment, Rect};
+use ratatui::text::{Line, Span};
+
+use super::{put, row, take_left, text, theme};
+use crate::model::Name;
+
+const GAP: usize = 2;
+
+type Cell<'a, T> = Box<dyn Fn(&T, usize) -> Line<'static> + 'a>;
+
+pub struct Column<'a, T> {
+    title: &'a str,
+    least: usize,
+    most: usize,
+    /// Columns with a higher number go first when room is short.
+    spare: u8,
+    alignment: Alignment,
+    cell: Cell<'a, T>,
+}
+
+impl<'a, T> Column<'a, T> {
+    /// The cell is told the width that the column got.
+    pub fn wide(
+        title: &'a str,
+        (least, most): (usize, usize),
+        cell: impl Fn(&T, usize) -> Line<'static> + 'a,
+    ) -> Self {
+        Self {
+            title,
+            least,
+            most: most.max(least),
+            spare: 0,
+            alignment: Alignment::Left,
+            cell: Box::new(cell),
+        }
+    }
+
+    pub fn figure<L: Into<Line<'static>>>(
+        title: &'a str,
+        width: usize,
+        cell: impl Fn(&T) -> L + 'a,
+    ) -> Self {
+        Self {
+            alignment: Alignment::Right,
+            ..Self::wide(title, (width, width), move |item, _| cell(item).into())
+        }
+    }
+
+    pub fn spare(self, spare: u8) -> Self {
+        Self { spare, ..self }
+    }
+}
+
+/// The rows to draw.
+#[derive(Clone, Debug, Default)]
+pub struct Window {
+    pub rows: Range<usize>,
+    pub selected: Option<usize>,
+    pub total: usize,
+}
+
+impl Window {
+    /// `12 of 2,000`, where some rows are out of sight.
+    pub fn position(&self) -> Line<'static> {
+        let exact = |number: usize| crate::model::figures::exact(number as u64);
+        match self.selected {
+            Some(index) if self.rows.len() < self.total => {
+                theme::muted(format!("{} of {}", exact(index + 1), exact(self.total))).into()
+            }
+            _ => Line::default(),
+        }
+    }
+}
+
+/// Each row starts with a mark and a name.
+pub struct Table<'a, T> {
+    pub title: &'a str,
+    pub name: &'a dyn Fn(&T) -> Name,
+    pub mark: &'a dyn Fn(&T) -> Span<'static>,
+    /// Of all the names, so that columns stand still while the rows scroll.
+    pub widest_name: usize,
+    pub columns: Vec<Column<'a, T>>,
+}
+
+/// The width of the widest name.
+pub fn widest<'a>(names: impl IntoIterator<Item = &'a Name>) -> usize {
+    let width = |name: &Name| Span::raw(name.printable()).width();
+    names.into_iter().map(width).max().unwrap_or(0)
+}
+
+impl<T> Table<'_, T> {
+    pub fn draw(mut self, items: &[T], window: &Window, area: Rect, buf: &mut Buffer) {
+        // The pointer stands in the margin, and the mark before the name.
+        let (name_width, widths) = self.fit(usize::from(area.width).saturating_sub(2));
+        let shown = &items[window.rows.clone()];
+        let names: Vec<String> = shown.iter().map(|i| (self.name)(i).to_string()).collect();
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        let names = text::shorten_all(&names, name_width);
+
+        let mut cells = |index, name: Line, cell: &dyn Fn(&Column<T>, usize) -> Line<'static>| {
+            let mut rest = row(area, index);
+            put(name, take_left(&mut rest, name_width + 2), buf);
+            for (column, &width) in self.columns.iter().zip(&widths) {
+                take_left(&mut rest, GAP);
+                let line = cell(column, width).alignment(column.alignment);
+                put(line, take_left(&mut rest, width), buf);
+            }
+        };
+        let heading = |title: &str| Line::from(theme::muted(title));
+        cells(0, heading(&format!("  {}", self.title)), &|column, _| {
+            heading(column.title)
+        });
+        for (index, (item, name)) in shown.iter().zip(names).enumerate() {
+            let name = Line::from(vec![(self.mark)(item), " ".into(), name.into()]);
+            cells(index + 1, name, &|column, width| (column.cell)(item, width));
+        }
+        if let Some(selected) = window.selected.filter(|index| window.rows.contains(index)) {
+            let mut rest = row(area, selected - window.rows.start + 1);
+            let margin = Rect::new(rest.x.saturating_sub(1), rest.y, 1, rest.height);
+            put(Span::styled("▶", theme::KEY).into(), margin, buf);
+            take_left(&mut rest, 2);
+            buf.set_style(take_left(&mut rest, name_width), theme::SELECTED);
+        }
+    }
+
+    /// Drops the columns that do not fit, and shares out the room that is left.
+    fn fit(&mut self, room: usize) -> (usize, Vec<usize>) {
+        let widest = self.widest_name.max(self.title.len());
+        let least_name = widest.min(room / 4);
+        let needed = |columns: &[Column<T>]| {
+            least_name + columns.iter().map(|c| c.least + GAP).sum::<usize>()
+        };
+        while needed(&self.columns) > room {
+            let columns = self.columns.iter().enumerate();
+            let Some((index, _)) = columns.max_by_key(|(_, column)| column.spare) else {
+                break;
+            };
+            self.columns.remove(index);
+        }
+        let mut left = room.saturating_sub(needed(&self.columns));
+        let mut widths = vec![(least_name, widest.min(room / 2))];
+        widths.extend(self.columns.iter().map(|c| (c.least, c.most)));
+        while left > 0 && widths.iter().any(|(width, most)| width < most) {
+            let growing = widths.iter_mut().filter(|(width, most)| width < most);
+            for (width, _) in growing.take(left) {
+                *width += 1;
+                left -= 1;
+            }
+        }
+        (widths[0].0, widths[1..].iter().map(|w| w.0).collect())
+    }
+}

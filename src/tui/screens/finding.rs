@@ -1,0 +1,231 @@
+//! A finding in full: its evidence, its steps, and what was ruled out.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Borders, Widget};
+
+use super::{Destination, Scene, Screen, outcome, verdict};
+use crate::diagnose::{Finding, Step};
+use crate::model::Name;
+use crate::tui::Look;
+use crate::tui::group::Group;
+use crate::tui::keys::{Action, Place};
+use crate::tui::paint::{self, inset, take_top, text, theme};
+use crate::tui::store::Store;
+
+const LABEL_WIDTH: usize = 10;
+/// Longer lines are hard to read. Code may use the whole window.
+const WIDEST_PROSE: usize = 110;
+
+pub struct FindingScreen {
+    id: Name,
+    /// The finding in view. The headline stands in before one is chosen, and after it clears.
+    rule: Option<&'static str>,
+    top: usize,
+    page: usize,
+}
+
+impl FindingScreen {
+    pub fn new(id: Name) -> Self {
+        Self {
+            id,
+            rule: None,
+            top: 0,
+            page: 1,
+        }
+    }
+
+    fn index(&self, findings: &[Finding]) -> usize {
+        findings
+            .iter()
+            .position(|finding| Some(finding.rule) == self.rule)
+            .unwrap_or(0)
+    }
+}
+
+impl Screen for FindingScreen {
+    fn place(&self) -> Place {
+        Place::Finding
+    }
+
+    fn finding(&mut self, scene: Scene) -> Option<(Name, usize)> {
+        Some((
+            self.id.clone(),
+            self.index(&scene.store.diagnosis(&self.id).findings),
+        ))
+    }
+
+    fn act(&mut self, action: Action, scene: Scene) -> Option<Destination> {
+        let findings = &scene.store.diagnosis(&self.id).findings;
+        match action {
+            Action::Move(motion) => self.top = motion.from(self.top, self.page),
+            Action::Turn(way) => {
+                self.rule = Some(
+                    findings
+                        .get(way.around(self.index(findings), findings.len()))?
+                        .rule,
+                );
+                self.top = 0;
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn draw(&mut self, Scene { store, .. }: Scene, _: Look, mut area: Rect, buf: &mut Buffer) {
+        let group = store.group(&self.id);
+        let Some(group) = &*group else {
+            return paint::placeholder(&verdict::absence(store, &self.id), area, buf);
+        };
+        let width = usize::from(area.width).saturating_sub(2);
+        let findings = &group.diagnosis.findings;
+        let index = self.index(findings);
+        let finding = findings.get(index);
+        let mut top = match finding {
+            Some(finding) => verdict::badged(
+                theme::health_badge(finding.severity.into()),
+                &finding.title,
+                width,
+            ),
+            None => verdict::headline(store, group, width),
+        };
+        top.extend(
+            finding
+                .and_then(|_| verdict::staleness(store, group, width))
+                .into_iter()
+                .flatten(),
+        );
+        let room = inset(take_top(&mut area, top.len().min(4)), 1);
+        paint::put_lines(top, room, buf);
+
+        // No side borders, so that the mouse can select a command whole.
+        let block = Block::new()
+            .borders(Borders::TOP | Borders::BOTTOM)
+            .border_style(theme::BORDER);
+        let inner = inset(block.inner(area), 1);
+        block.render(area, buf);
+        let count = match findings.len() {
+            0 | 1 => Line::default(),
+            count => format!("finding {} of {count}", index + 1).into(),
+        };
+        let facts = finding.map(|finding| verdict::facts(store, finding));
+        paint::caption(facts.unwrap_or_default(), count, paint::row(area, 0), buf);
+
+        let mut page = Page {
+            lines: Vec::new(),
+            width,
+        };
+        if let Some(finding) = finding {
+            page.finding(store, group, finding, index);
+        }
+        page.group(store, group);
+        self.page = usize::from(inner.height).saturating_sub(1);
+        let more = paint::scroll(page.lines, &mut self.top, inner, buf);
+        let client = match store.advice(group, index).depends_on_client {
+            true => super::cells::labelled(
+                "steps for",
+                theme::strong(store.client(&group.view).to_string()),
+            ),
+            false => Line::default(),
+        };
+        paint::caption(client, more, paint::last_row(area), buf);
+    }
+}
+
+struct Page {
+    lines: Vec<Line<'static>>,
+    width: usize,
+}
+
+impl Page {
+    fn space(&mut self) {
+        if self.lines.last().is_some_and(|line| line.width() > 0) {
+            self.lines.push(Line::default());
+        }
+    }
+
+    /// Only the first paragraph carries the label.
+    fn section<T: AsRef<str>>(&mut self, mut label: &str, paragraphs: impl IntoIterator<Item = T>) {
+        for words in paragraphs
+            .into_iter()
+            .filter(|words| !words.as_ref().is_empty())
+        {
+            if !label.is_empty() {
+                self.space();
+            }
+            let lead = Span::styled(
+                format!("{:LABEL_WIDTH$}", std::mem::take(&mut label)),
+                theme::KEY,
+            );
+            (self.lines).extend(text::hang(
+                lead,
+                words.as_ref(),
+                theme::PLAIN,
+                self.width.min(WIDEST_PROSE),
+            ));
+        }
+    }
+
+    fn finding(&mut self, store: &Store, group: &Group, finding: &Finding, index: usize) {
+        let advice = store.advice(group, index);
+        self.section("Evidence", &finding.evidence);
+        self.section("Fix", [&advice.fix]);
+        self.space();
+        for (number, step) in (1..).zip(&advice.steps) {
+            self.step(number, step);
+        }
+        self.section("Why", [&finding.why]);
+        self.section("Caused by", finding.caused_by);
+        self.section("Ruled out", [finding.ruled_out.join(", ")]);
+        self.section("Manual", [format!("whylag explain {}", finding.rule)]);
+    }
+
+    fn step(&mut self, number: usize, step: &Step) {
+        let label = if number == 1 { "Steps" } else { "" };
+        let lead = Span::styled(format!("{label:6}{number:>2}. "), theme::KEY);
+        self.lines.extend(text::hang(
+            lead,
+            &step.text,
+            theme::PLAIN,
+            self.width.min(WIDEST_PROSE),
+        ));
+        for code in &step.code {
+            let indent = Span::raw(" ".repeat(LABEL_WIDTH + 2));
+            self.lines
+                .extend(text::hang(indent, code, theme::CODE.bold(), self.width));
+        }
+    }
+
+    fn group(&mut self, store: &Store, group: &Group) {
+        let view = &group.view;
+        if let Some(outcome) = &*store.outcome(group) {
+            self.space();
+            self.lines.extend(outcome::lines(outcome, self.width));
+        }
+        for remarks in verdict::remarks(group).chunk_by(|a, b| a.0 == b.0) {
+            self.section(remarks[0].0, remarks.iter().map(|remark| &remark.2));
+        }
+        let cleared = store.episodes(&view.id).iter().rev().filter_map(|episode| {
+            let at = episode.cleared.filter(|at| *at <= store.cursor().at())?;
+            Some(format!(
+                "{} to {at}: {}",
+                episode.opened, episode.finding.title
+            ))
+        });
+        self.section("Cleared", cleared.take(20));
+        let mut facts = vec![view.state.name().to_string()];
+        facts.extend(
+            view.assignor
+                .as_ref()
+                .map(|name| format!("assignor {name}")),
+        );
+        facts.extend(
+            view.cadence
+                .map(|gap| format!("commits every {}", crate::model::figures::span(gap))),
+        );
+        facts.extend(view.coordinator.map(|id| format!("coordinator {id}")));
+        self.section("Group", [format!("{}: {}", view.id, facts.join(", "))]);
+        self.section("Source", store.origin.notes.iter().map(Name::printable));
+    }
+}

@@ -1,0 +1,198 @@
+//! One group: its verdict, its totals, and four tabs.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::consumers::Consumers;
+use super::partitions::Partitions;
+use super::timeline::Timeline;
+use super::verdict::{self, Verdict};
+use super::what_if::WhatIf;
+use super::{Destination, Scene, Screen, cells};
+use crate::history::{CatchUp, GroupView};
+use crate::model::{GroupKind, GroupState, Name, figures};
+use crate::tui::Look;
+use crate::tui::group::Group;
+use crate::tui::keys::{Action, Place, TABS};
+use crate::tui::paint::{self, inset, take_bottom, take_top, text, theme};
+use crate::tui::store::Store;
+
+/// With this many rows, every tab has room for the why and the fix.
+const TALL: usize = 32;
+
+/// What a tab writes into its bottom border.
+#[derive(Default)]
+pub struct Captions {
+    pub legend: Line<'static>,
+    pub position: Line<'static>,
+}
+
+pub struct GroupScreen {
+    id: Name,
+    tab: Place,
+    consumers: Consumers,
+    partitions: Partitions,
+    timeline: Timeline,
+    what_if: WhatIf,
+}
+
+impl GroupScreen {
+    pub fn new(id: Name) -> Self {
+        Self {
+            id,
+            tab: Place::Consumers,
+            consumers: Consumers::default(),
+            partitions: Partitions::default(),
+            timeline: Timeline::default(),
+            what_if: WhatIf::default(),
+        }
+    }
+
+    fn tab_bar(&self) -> Line<'static> {
+        let names = ["Consumers", "Partitions", "Timeline", "What if"];
+        let tab = |(index, (place, name)): (usize, (&Place, &str))| match *place == self.tab {
+            true => Line::from(theme::badge(
+                &format!("{} {name}", index + 1),
+                theme::ACCENT,
+            )),
+            false => Line::from(vec![
+                Span::styled(format!(" {}", index + 1), theme::KEY),
+                format!(" {name} ").into(),
+            ]),
+        };
+        text::join(TABS.iter().zip(names).enumerate().map(tab), 0, usize::MAX)
+    }
+
+    /// How many rows the why and the fix may take.
+    fn verdict_room(&self, scene: Scene, group: &Group, height: usize) -> usize {
+        match self.tab {
+            _ if scene.store.hides_findings() => 0,
+            Place::Consumers => {
+                let spare = height.saturating_sub(self.consumers.height(scene, group) + 2);
+                spare.max(height * 2 / 5)
+            }
+            _ if height >= TALL => height / 4,
+            _ => 0,
+        }
+    }
+}
+
+impl Screen for GroupScreen {
+    fn place(&self) -> Place {
+        self.tab
+    }
+
+    fn finding(&mut self, _: Scene) -> Option<(Name, usize)> {
+        Some((self.id.clone(), 0))
+    }
+
+    fn charted(&self) -> Option<Duration> {
+        self.timeline.zoom.filter(|_| self.tab == Place::Timeline)
+    }
+
+    fn act(&mut self, action: Action, scene: Scene) -> Option<Destination> {
+        let index = TABS.iter().position(|tab| *tab == self.tab).unwrap_or(0);
+        match (action, self.tab) {
+            (Action::ShowTab(tab), _) => self.tab = tab,
+            (Action::Turn(way), _) => self.tab = TABS[way.around(index, TABS.len())],
+            (Action::Open, _) => return Some(Destination::Findings(self.id.clone())),
+            (Action::Topics, tab) if tab != Place::Partitions => return Some(Destination::Topics),
+            (action, tab) => {
+                let group = scene.store.group(&self.id);
+                let group = group.as_ref().as_ref()?;
+                match tab {
+                    Place::Partitions => return self.partitions.act(action, scene, group),
+                    Place::Timeline => self.timeline.act(action),
+                    Place::WhatIf => self.what_if.act(action, scene, group),
+                    _ => self.consumers.act(action, scene, group),
+                }
+            }
+        }
+        None
+    }
+
+    fn draw(&mut self, scene: Scene, look: Look, mut area: Rect, buf: &mut Buffer) {
+        let store = scene.store;
+        let group = store.group(&self.id);
+        let Some(group) = &*group else {
+            return paint::placeholder(&verdict::absence(store, &self.id), area, buf);
+        };
+        let width = usize::from(area.width).saturating_sub(2);
+        let mut top = text::limit(verdict::headline(store, group, width), 4);
+        top.push(totals(store, &group.view, width));
+        let room = inset(take_top(&mut area, top.len()), 1);
+        paint::put_lines(top, room, buf);
+
+        let most = self.verdict_room(scene, group, area.height.into());
+        let verdict = Verdict::of(store, group, area.width, most);
+        let room = take_bottom(&mut area, verdict.height());
+        verdict.draw(room, buf);
+
+        let inner = paint::panel(Line::default(), theme::BORDER, area, buf);
+        let border = paint::row(area, 0);
+        paint::caption(self.tab_bar(), membership(&group.view), border, buf);
+        let captions = match self.tab {
+            Place::Partitions => self.partitions.draw(scene, group, inner, buf),
+            Place::Timeline => self.timeline.draw(scene, group, look, inner, buf),
+            Place::WhatIf => self.what_if.draw(scene, group, inner, buf),
+            _ => self.consumers.draw(scene, group, inner, buf),
+        };
+        let room = usize::from(area.width).saturating_sub(captions.position.width() + 6);
+        let legend = text::clip(captions.legend, room);
+        paint::caption(legend, captions.position, paint::last_row(area), buf);
+    }
+}
+
+/// The assignor, or the state where that says more.
+fn membership(view: &GroupView) -> Line<'static> {
+    let protocol = if view.kind == GroupKind::Consumer {
+        " (KIP-848)"
+    } else {
+        ""
+    };
+    match (view.state, &view.assignor) {
+        (state, _) if state.is_rebalancing() => Span::styled("rebalancing", theme::WARNING.bold()),
+        (GroupState::Stable | GroupState::Unknown, Some(assignor)) => {
+            format!("{assignor}{protocol}").into()
+        }
+        (GroupState::Unknown, None) => Span::default(),
+        (state, _) => state.name().into(),
+    }
+    .into()
+}
+
+fn totals(store: &Store, view: &GroupView, width: usize) -> Line<'static> {
+    let flow = &view.flow;
+    let bold = |span: Span<'static>| span.patch_style(theme::STRONG);
+    let mut lag = cells::labelled("lag", bold(cells::lag_count(flow)));
+    let mut parts = Vec::new();
+    if store.has_clock() {
+        let spark = cells::spark(store.pulses(&view.id), view.at, flow, (width / 9).min(20));
+        lag.extend([" ".into(), spark, " ".into(), cells::trend(flow)]);
+        let rate = |rate: Option<f64>| {
+            rate.map_or_else(cells::unknown, |r| theme::strong(figures::rate(r)))
+        };
+        parts.extend([
+            cells::labelled("in", rate(flow.in_rate)),
+            cells::labelled("out", rate(flow.out_rate)),
+            cells::labelled("behind", bold(cells::behind(flow))),
+        ]);
+        match flow.catch_up() {
+            CatchUp::Done | CatchUp::Unknown => {}
+            known => parts.push(cells::labelled("clears", bold(cells::catch_up(known)))),
+        }
+    }
+    let members = figures::plural(view.members.len(), "consumer");
+    let partitions = figures::plural(view.partitions.len(), "partition");
+    parts.push(theme::muted(format!("{members}, {partitions}")).into());
+    if store.has_clock() {
+        let age = figures::span(store.age(view.at));
+        parts.push(theme::muted(format!("read {age} ago")).into());
+    }
+    let gap = if width < 90 { 2 } else { 3 };
+    let line = text::join([lag].into_iter().chain(parts), gap, width);
+    cells::fade(line, store.is_stale(&view.problem))
+}

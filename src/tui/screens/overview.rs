@@ -1,0 +1,287 @@
+//! Every group, worst first, with the cause of the selected one spelled out.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::verdict::Verdict;
+use super::{Destination, Scene, Screen, cells, descending, next};
+use crate::diagnose::{GroupSummary, Health};
+use crate::history::Flow;
+use crate::model::{Name, figures};
+use crate::tui::Look;
+use crate::tui::filter::Filter;
+use crate::tui::keys::{Action, Place};
+use crate::tui::memo::Memo;
+use crate::tui::paint::table::{self, Column, Table};
+use crate::tui::paint::{self, inset, take_bottom, take_top, text, theme};
+use crate::tui::picker::Picker;
+use crate::tui::store::Store;
+
+/// From this width a cause is a sentence, and below it a rule's name.
+const SENTENCE_WIDTH: usize = 44;
+const MOST_CLUSTER_LINES: usize = 3;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Order {
+    #[default]
+    Worst,
+    Lag,
+    Growth,
+    Behind,
+    Name,
+}
+
+#[derive(Default)]
+pub struct Overview {
+    picker: Picker<Name>,
+    order: Order,
+    only_problems: bool,
+    rows: Memo<(u64, Filter, Order, bool), Rows>,
+}
+
+struct Rows {
+    groups: Vec<GroupSummary>,
+    widest_name: usize,
+    longest_cause: usize,
+}
+
+fn id(group: &GroupSummary) -> Name {
+    group.id.clone()
+}
+
+fn flow(group: &GroupSummary) -> Flow {
+    group.pulse.map(|pulse| pulse.flow).unwrap_or_default()
+}
+
+impl Overview {
+    fn rows(&self, Scene { store, filter }: Scene) -> Rc<Rows> {
+        let key = (
+            store.version(),
+            filter.clone(),
+            self.order,
+            self.only_problems,
+        );
+        self.rows.get(key, || {
+            let wanted = |group: &&GroupSummary| {
+                let diagnosis = &group.diagnosis;
+                let troubled = diagnosis.health >= Health::Unknown
+                    || diagnosis.undecided
+                    || group.problem.is_some();
+                (troubled || !self.only_problems || store.hides_findings())
+                    && filter.admits(|| {
+                        let rules = diagnosis.findings.iter().map(|finding| finding.rule);
+                        format!("{} {}", group.id, rules.collect::<Vec<_>>().join(" "))
+                    })
+            };
+            let mut groups: Vec<_> = store.overview().iter().filter(wanted).cloned().collect();
+            match self.order {
+                Order::Worst => {}
+                Order::Lag => groups.sort_by_key(|group| Reverse(flow(group).lag)),
+                Order::Growth => groups.sort_by(|a, b| descending(flow(a).trend, flow(b).trend)),
+                Order::Behind => groups.sort_by_key(|group| Reverse(flow(group).behind)),
+                Order::Name => groups.sort_by(|a, b| a.id.cmp(&b.id)),
+            }
+            let causes = groups.iter().map(|group| group.diagnosis.summary.len());
+            Rows {
+                widest_name: table::widest(groups.iter().map(|group| &group.id)),
+                longest_cause: causes.max().unwrap_or(0),
+                groups,
+            }
+        })
+    }
+
+    fn title(&self, store: &Store) -> Line<'static> {
+        let order = match self.order {
+            Order::Worst if store.hides_findings() => "by name",
+            Order::Worst => "worst first",
+            Order::Lag => "by lag",
+            Order::Growth => "by growth",
+            Order::Behind => "by time behind",
+            Order::Name => "by name",
+        };
+        let name = if self.only_problems {
+            "Groups in trouble"
+        } else {
+            "Groups"
+        };
+        Line::from(vec![theme::strong(name), theme::muted(format!(" {order}"))])
+    }
+
+    fn why_empty(&self, Scene { store, filter }: Scene) -> String {
+        match store.time() {
+            None => format!("Reading the groups of {}…", store.origin.label),
+            Some(_) if !filter.is_empty() => "No group matches the filter. Esc clears it.".into(),
+            Some(_) if store.outage().is_some() => "Nothing could be read. Still trying…".into(),
+            Some(_) if store.overview().is_empty() => "No consumer groups found.".into(),
+            Some(_) => "No group is in trouble. p shows them all.".into(),
+        }
+    }
+}
+
+impl Screen for Overview {
+    fn place(&self) -> Place {
+        Place::Groups
+    }
+
+    fn act(&mut self, action: Action, scene: Scene) -> Option<Destination> {
+        let orders = [
+            Order::Worst,
+            Order::Lag,
+            Order::Growth,
+            Order::Behind,
+            Order::Name,
+        ];
+        let groups = &self.rows(scene).groups;
+        match action {
+            Action::Move(motion) => self.picker.step(motion, groups, id),
+            Action::Sort => self.order = next(&orders, self.order),
+            Action::OnlyProblems => self.only_problems ^= true,
+            Action::Topics => return Some(Destination::Topics),
+            Action::Open => return self.picker.pick(groups, id).map(id).map(Destination::Group),
+            _ => {}
+        }
+        None
+    }
+
+    fn finding(&mut self, scene: Scene) -> Option<(Name, usize)> {
+        Some((id(self.picker.pick(&self.rows(scene).groups, id)?), 0))
+    }
+
+    fn draw(&mut self, scene: Scene, _: Look, mut area: Rect, buf: &mut Buffer) {
+        let store = scene.store;
+        let width = usize::from(area.width).saturating_sub(2);
+        let mut top = vec![tally(store, width)];
+        top.extend(text::limit(
+            cluster_causes(store, width),
+            MOST_CLUSTER_LINES,
+        ));
+        let room = inset(take_top(&mut area, top.len()), 1);
+        paint::put_lines(top, room, buf);
+
+        let rows = self.rows(scene);
+        let selected = self.picker.locate(&rows.groups, id);
+        if let Some(index) = selected.filter(|_| !store.hides_findings()) {
+            // Its height does not depend on the selection, so the list stands still.
+            let height = usize::from(area.height);
+            let spare = height.saturating_sub(rows.groups.len() + 3);
+            let room = take_bottom(&mut area, spare.max(height / 3).min(10));
+            Verdict::preview(store, &rows.groups[index].id, room).draw(room, buf);
+        }
+        let inner = paint::panel(self.title(store), theme::BORDER, area, buf);
+        if rows.groups.is_empty() {
+            return paint::placeholder(&self.why_empty(scene), inner, buf);
+        }
+        let window = self.picker.window(&rows.groups, id, inner.height);
+        let table = Table {
+            title: "GROUP",
+            name: &id,
+            mark: &|group| theme::mark(store.health(&group.diagnosis, &group.problem)),
+            widest_name: rows.widest_name,
+            columns: columns(store, rows.longest_cause),
+        };
+        table.draw(&rows.groups, &window, inner, buf);
+        paint::caption(
+            Line::default(),
+            window.position(),
+            paint::last_row(area),
+            buf,
+        );
+    }
+}
+
+fn columns(store: &Store, longest_cause: usize) -> Vec<Column<'_, GroupSummary>> {
+    let figure = |title, width, cell: fn(&Flow) -> Line<'static>| {
+        Column::figure(title, width, move |group: &GroupSummary| {
+            cells::fade(cell(&flow(group)), store.is_stale(&group.problem))
+        })
+    };
+    let mut columns = vec![
+        Column::wide("CAUSE", (21, longest_cause), |group, width| {
+            cause(store, group, width)
+        }),
+        figure("LAG  ", 8, cells::lag),
+    ];
+    if let Some(now) = store.time().filter(|_| store.has_clock()) {
+        let spark = move |group: &GroupSummary, width| {
+            let spark = cells::spark(
+                store.pulses(&group.id),
+                group.pulse.map_or(now, |pulse| match group.problem {
+                    Some(_) => now,
+                    None => pulse.at,
+                }),
+                &flow(group),
+                width,
+            );
+            cells::fade(spark.into(), store.is_stale(&group.problem))
+        };
+        columns.extend([
+            Column::wide("TREND", (5, 12), spark).spare(2),
+            figure("BEHIND", 6, |flow| cells::behind(flow).into()).spare(1),
+            figure("CLEARS", 6, |flow| cells::catch_up(flow.catch_up()).into()).spare(1),
+        ]);
+    }
+    columns
+}
+
+fn cause(store: &Store, group: &GroupSummary, width: usize) -> Line<'static> {
+    let diagnosis = &group.diagnosis;
+    let mut line = Line::default();
+    if diagnosis.findings.iter().any(|finding| finding.loses_data) {
+        line.push_span(Span::styled("LOSS ", theme::CRITICAL.bold()));
+    }
+    let stale = store.is_stale(&group.problem);
+    if stale && group.pulse.is_some() {
+        line.push_span(Span::styled("stale ", theme::UNKNOWN));
+    }
+    let style = match diagnosis.health {
+        Health::Healthy => theme::MUTED,
+        health => theme::health(health),
+    };
+    let words = match diagnosis.findings.first() {
+        Some(headline) if width < SENTENCE_WIDTH => headline.rule.into(),
+        None if stale && diagnosis.health == Health::Healthy => String::new(),
+        _ => diagnosis.summary.clone(),
+    };
+    line.push_span(Span::styled(words, style));
+    line
+}
+
+/// `✖ 2 critical  ▲ 5 warning  ● 20 ok`.
+fn tally(store: &Store, width: usize) -> Line<'static> {
+    let groups = store.overview();
+    if store.hides_findings() || groups.is_empty() {
+        return Line::default();
+    }
+    let stale = store.is_stale(&None);
+    let mut counts = std::collections::BTreeMap::<Health, u64>::new();
+    for group in groups.iter() {
+        let health = match stale || group.problem.is_some() {
+            true => store.health(&group.diagnosis, &group.problem),
+            false => group.diagnosis.health,
+        };
+        *counts.entry(health).or_default() += 1;
+    }
+    let entry = |(health, count): (Health, u64)| {
+        let words = format!(" {} {}", figures::exact(count), health.name());
+        Line::from(vec![
+            theme::mark(health),
+            Span::styled(words, theme::health(health).bold()),
+        ])
+    };
+    text::join(counts.into_iter().rev().map(entry), 3, width)
+}
+
+fn cluster_causes(store: &Store, width: usize) -> Vec<Line<'static>> {
+    let causes = store.cluster_findings();
+    let paragraph = |cause: &crate::diagnose::ClusterFinding| {
+        let badge = theme::badge("CLUSTER", theme::health(cause.finding.severity.into()));
+        let hurt = figures::plural(cause.groups.len(), "group");
+        let words = format!("{} ({hurt})", cause.finding.title);
+        super::verdict::badged(badge, &words, width)
+    };
+    causes.iter().flat_map(paragraph).collect()
+}

@@ -1,0 +1,185 @@
+//! A group's history: charts of lag and rates, over a log of what happened.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+
+use super::group::Captions;
+use super::timeline_chart::Chart;
+use super::{Scene, next};
+use crate::diagnose::Finding;
+use crate::history::Change;
+use crate::model::{Name, Time};
+use crate::tui::Look;
+use crate::tui::group::Group;
+use crate::tui::keys::Action;
+use crate::tui::paint::series::Period;
+use crate::tui::paint::{self, bars, take_bottom, text, theme};
+use crate::tui::store::Store;
+
+const ZOOMS: [Option<Duration>; 3] = [
+    None,
+    Some(Duration::from_secs(120)),
+    Some(Duration::from_secs(900)),
+];
+
+#[derive(Default)]
+pub struct Timeline {
+    /// `None` charts the whole history.
+    pub zoom: Option<Duration>,
+    top: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Happening<'a> {
+    Change(&'a Change),
+    Cleared(&'a Finding),
+    Opened(&'a Finding),
+}
+
+impl Happening<'_> {
+    /// With its rank, for a column in which several things happened.
+    fn mark(self) -> (u8, Span<'static>) {
+        let mark = |rank, shape, style| (rank, Span::styled(shape, style));
+        match self {
+            Self::Change(Change::Rebalanced { .. }) => mark(0, "R", theme::KEY),
+            Self::Change(Change::Joined(_) | Change::Restarted(_)) => {
+                mark(1, "+", theme::GOOD.bold())
+            }
+            Self::Change(Change::Left { .. }) => mark(2, "-", theme::WARNING.bold()),
+            Self::Change(_) => mark(3, "◆", theme::UNKNOWN),
+            Self::Cleared(_) => mark(4, "✓", theme::GOOD),
+            Self::Opened(finding) => (5, theme::mark(finding.severity.into())),
+        }
+    }
+
+    fn words(self) -> String {
+        match self {
+            Self::Change(change) => change.to_string(),
+            Self::Cleared(finding) => format!("{} cleared", finding.rule),
+            Self::Opened(finding) => format!("{}: {}", finding.rule, finding.title),
+        }
+    }
+}
+
+/// Newest first.
+fn happenings<'a>(store: &'a Store, id: &Name, until: Time) -> Vec<(Time, Happening<'a>)> {
+    let events = store.history().events(id).iter();
+    let mut all: Vec<_> = events
+        .map(|event| (event.at, Happening::Change(&event.change)))
+        .collect();
+    for episode in store.episodes(id) {
+        all.push((episode.opened, Happening::Opened(&episode.finding)));
+        all.extend(
+            episode
+                .cleared
+                .map(|at| (at, Happening::Cleared(&episode.finding))),
+        );
+    }
+    all.retain(|(at, _)| *at <= until);
+    all.sort_by_key(|(at, _)| *at);
+    all.reverse();
+    all
+}
+
+impl Timeline {
+    pub fn act(&mut self, action: Action) {
+        match action {
+            Action::Zoom => self.zoom = next(&ZOOMS, self.zoom),
+            Action::Move(motion) => self.top = motion.from(self.top, 4),
+            _ => {}
+        }
+    }
+
+    /// The zoomed chart ends at the edge of the history, unless the cursor has left it.
+    fn period(&self, store: &Store, id: &Name) -> Option<Period> {
+        let held = store.period()?;
+        let first = store.pulses(id).first()?.at.max(held.from);
+        let Some(zoom) = self.zoom else {
+            return Some(Period {
+                from: first,
+                ..held
+            });
+        };
+        let from = (held.to - zoom).min(store.time()? - zoom / 4).max(first);
+        let to = held.to.min(from + zoom);
+        Some(Period { from, to })
+    }
+
+    pub fn draw(
+        &mut self,
+        scene: Scene,
+        group: &Group,
+        look: Look,
+        mut area: Rect,
+        buf: &mut Buffer,
+    ) -> Captions {
+        let (store, id) = (scene.store, &group.view.id);
+        let Some(period) = self
+            .period(store, id)
+            .filter(|period| store.has_clock() && period.from < period.to)
+        else {
+            let message = match store.has_clock() {
+                true => "The chart starts with the second poll.",
+                false => {
+                    "Pasted text has no clock, so it has no timeline. To get one, point whylag at the cluster with -b, or replay a file made by whylag record."
+                }
+            };
+            paint::placeholder(message, area, buf);
+            return Captions::default();
+        };
+        let happenings = happenings(store, id, store.period().map_or(period.to, |held| held.to));
+        let now = store.time().unwrap_or(period.to);
+        let past = &happenings[happenings.partition_point(|(at, _)| *at > now)..];
+        let rows = happenings
+            .len()
+            .clamp(1, (usize::from(area.height) / 4).max(1));
+        let log = take_bottom(&mut area, rows);
+        self.top = self.top.min(past.len().saturating_sub(rows));
+        let entry = |(at, happening): &(Time, Happening)| {
+            let time = theme::muted(format!("{at} "));
+            Line::from(vec![
+                time,
+                happening.mark().1,
+                format!(" {}", happening.words()).into(),
+            ])
+        };
+        paint::put_lines(past.iter().skip(self.top).map(entry), log, buf);
+        if past.is_empty() {
+            paint::put(
+                theme::muted("No rebalance, join, leave or finding so far.").into(),
+                log,
+                buf,
+            );
+        }
+
+        let marks = happenings
+            .iter()
+            .map(|(at, happening)| (*at, happening.mark()));
+        let chart = Chart {
+            period,
+            pulses: store.pulses(id),
+            episodes: store.episodes(id),
+            marks: marks.collect(),
+            cursor: store.cursor().is_paused().then_some(now),
+            ascii: look.ascii,
+        };
+        chart.draw(area, buf);
+        let legend = [
+            bars::legend("R", theme::KEY, "rebalance"),
+            bars::legend("+", theme::GOOD.bold(), "join"),
+            bars::legend("-", theme::WARNING.bold(), "leave"),
+            bars::legend("▲", theme::WARNING, "finding"),
+            bars::legend("✓", theme::GOOD, "cleared"),
+        ];
+        Captions {
+            legend: text::join(legend, 2, usize::MAX),
+            position: match past.len().saturating_sub(self.top + rows) {
+                0 => Line::default(),
+                earlier => Span::styled(format!("↓ {earlier} earlier"), theme::KEY).into(),
+            },
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Every topic that a group reads.
+
+use std::cmp::Reverse;
+use std::rc::Rc;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+
+use super::{Destination, Scene, Screen, cells, descending, next};
+use crate::history::TopicSummary;
+use crate::model::{Name, figures};
+use crate::tui::Look;
+use crate::tui::filter::Filter;
+use crate::tui::keys::{Action, Place};
+use crate::tui::memo::Memo;
+use crate::tui::paint::table::{self, Column, Table};
+use crate::tui::paint::{self, bars, theme};
+use crate::tui::picker::Picker;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Order {
+    #[default]
+    Traffic,
+    Name,
+    Partitions,
+}
+
+#[derive(Default)]
+pub struct TopicList {
+    picker: Picker<Name>,
+    order: Order,
+    rows: Memo<(u64, Filter, Order), Rows>,
+}
+
+struct Rows {
+    topics: Vec<TopicSummary>,
+    widest_name: usize,
+    busiest: f64,
+}
+
+fn name(topic: &TopicSummary) -> Name {
+    topic.name.clone()
+}
+
+impl TopicList {
+    fn rows(&self, Scene { store, filter }: Scene) -> Rc<Rows> {
+        self.rows
+            .get((store.version(), filter.clone(), self.order), || {
+                let mut topics = store.topics().to_vec();
+                topics.retain(|topic| filter.admits(|| topic.name.to_string()));
+                match self.order {
+                    Order::Traffic => topics.sort_by(|a, b| descending(a.in_rate, b.in_rate)),
+                    Order::Name => {}
+                    Order::Partitions => topics.sort_by_key(|topic| Reverse(topic.partitions)),
+                }
+                Rows {
+                    widest_name: table::widest(topics.iter().map(|topic| &topic.name)),
+                    busiest: topics
+                        .iter()
+                        .filter_map(|topic| topic.in_rate)
+                        .fold(0.0, f64::max),
+                    topics,
+                }
+            })
+    }
+}
+
+impl Screen for TopicList {
+    fn place(&self) -> Place {
+        Place::Topics
+    }
+
+    fn act(&mut self, action: Action, scene: Scene) -> Option<Destination> {
+        let topics = &self.rows(scene).topics;
+        match action {
+            Action::Move(motion) => self.picker.step(motion, topics, name),
+            Action::Sort => {
+                self.order = next(
+                    &[Order::Traffic, Order::Name, Order::Partitions],
+                    self.order,
+                )
+            }
+            Action::Open => {
+                return self
+                    .picker
+                    .pick(topics, name)
+                    .map(name)
+                    .map(Destination::Topic);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn draw(&mut self, scene: Scene, _: Look, area: Rect, buf: &mut Buffer) {
+        let order = match self.order {
+            Order::Traffic => " by traffic",
+            Order::Name => " by name",
+            Order::Partitions => " by partitions",
+        };
+        let title = Line::from(vec![theme::strong("Topics"), theme::muted(order)]);
+        let inner = paint::panel(title, theme::BORDER, area, buf);
+        let rows = self.rows(scene);
+        if rows.topics.is_empty() {
+            return paint::placeholder("No topics to show.", inner, buf);
+        }
+        let stale = scene.store.is_stale(&None);
+        let count = |number: usize| figures::exact(number as u64);
+        let mut columns = vec![
+            Column::figure("PARTITIONS", 10, |topic: &TopicSummary| {
+                count(topic.partitions)
+            }),
+            Column::figure("GROUPS", 6, |topic: &TopicSummary| count(topic.readers)),
+        ];
+        if scene.store.has_clock() {
+            columns.push(Column::figure("IN/S", 5, |topic: &TopicSummary| {
+                cells::fade(cells::speed(topic.in_rate).into(), stale)
+            }));
+            columns.push(Column::wide(
+                "TRAFFIC",
+                (10, 80),
+                |topic: &TopicSummary, width| {
+                    let bar = bars::bar(
+                        topic.in_rate.unwrap_or(0.0),
+                        rows.busiest,
+                        width,
+                        theme::ACCENT,
+                    );
+                    cells::fade(bar.into(), stale)
+                },
+            ));
+        }
+        let window = self.picker.window(&rows.topics, name, inner.height);
+        let table = Table {
+            title: "TOPIC",
+            name: &name,
+            mark: &|_| " ".into(),
+            widest_name: rows.widest_name,
+            columns,
+        };
+        table.draw(&rows.topics, &window, inner, buf);
+        paint::caption(
+            Line::default(),
+            window.position(),
+            paint::last_row(area),
+            buf,
+        );
+    }
+}

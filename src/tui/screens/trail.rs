@@ -1,0 +1,152 @@
+//! The screens that are open, from the group list to the one in view.
+
+use std::time::Duration;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::finding::FindingScreen;
+use super::group::GroupScreen;
+use super::overview::Overview;
+use super::topic::TopicScreen;
+use super::topics::TopicList;
+use super::{Destination, Scene, Screen};
+use crate::model::Name;
+use crate::tui::Look;
+use crate::tui::filter::Filter;
+use crate::tui::keys::{Action, Place};
+use crate::tui::store::Store;
+
+pub struct Trail {
+    behind: Vec<Stop>,
+    here: Stop,
+}
+
+struct Stop {
+    destination: Destination,
+    screen: Box<dyn Screen>,
+    filter: Filter,
+}
+
+impl Stop {
+    fn new(destination: Destination) -> Self {
+        let screen: Box<dyn Screen> = match destination.clone() {
+            Destination::Groups => Box::new(Overview::default()),
+            Destination::Group(id) => Box::new(GroupScreen::new(id)),
+            Destination::Findings(id) => Box::new(FindingScreen::new(id)),
+            Destination::Topics => Box::new(TopicList::default()),
+            Destination::Topic(name) => Box::new(TopicScreen::new(name)),
+        };
+        Self {
+            destination,
+            screen,
+            filter: Filter::default(),
+        }
+    }
+
+    fn enter<'a>(&'a mut self, store: &'a Store) -> (&'a mut dyn Screen, Scene<'a>) {
+        let filter = &self.filter;
+        (self.screen.as_mut(), Scene { store, filter })
+    }
+}
+
+impl Default for Trail {
+    fn default() -> Self {
+        Self {
+            behind: Vec::new(),
+            here: Stop::new(Destination::Groups),
+        }
+    }
+}
+
+impl Trail {
+    /// Returns to a screen that is open already, so the trail never runs in circles.
+    pub fn go(&mut self, destination: Destination) {
+        match self
+            .behind
+            .iter()
+            .position(|stop| stop.destination == destination)
+        {
+            Some(index) => {
+                self.behind.truncate(index + 1);
+                self.back();
+            }
+            None => (self.behind).push(std::mem::replace(&mut self.here, Stop::new(destination))),
+        }
+    }
+
+    fn back(&mut self) {
+        if let Some(stop) = self.behind.pop() {
+            self.here = stop;
+        }
+    }
+
+    pub fn is_at_start(&self) -> bool {
+        self.behind.is_empty()
+    }
+
+    pub fn place(&self) -> Place {
+        self.here.screen.place()
+    }
+
+    /// The group that fills the screen.
+    pub fn group(&self) -> Option<&Name> {
+        match &self.here.destination {
+            Destination::Group(id) | Destination::Findings(id) => Some(id),
+            _ => None,
+        }
+    }
+
+    pub fn charted(&self) -> Option<Duration> {
+        self.here.screen.charted()
+    }
+
+    pub fn filter(&self) -> &Filter {
+        &self.here.filter
+    }
+
+    pub fn set_filter(&mut self, filter: Filter) {
+        self.here.filter = filter;
+    }
+
+    pub fn crumbs(&self) -> Vec<String> {
+        let crumb = |stop: &Stop| match &stop.destination {
+            Destination::Groups => None,
+            Destination::Group(name) | Destination::Topic(name) => Some(name.to_string()),
+            Destination::Findings(_) => Some("details".into()),
+            Destination::Topics => Some("topics".into()),
+        };
+        self.behind
+            .iter()
+            .chain([&self.here])
+            .filter_map(crumb)
+            .collect()
+    }
+
+    /// The group and the finding that the user is looking at.
+    pub fn finding(&mut self, store: &Store) -> Option<(Name, usize)> {
+        let (screen, scene) = self.here.enter(store);
+        screen.finding(scene)
+    }
+
+    pub fn act(&mut self, action: Action, store: &Store) {
+        match action {
+            Action::Back if self.filter().is_empty() => self.back(),
+            Action::Back => self.set_filter(Filter::default()),
+            action => {
+                let before = self.place();
+                let (screen, scene) = self.here.enter(store);
+                match screen.act(action, scene) {
+                    Some(destination) => self.go(destination),
+                    None if before != self.place() => self.set_filter(Filter::default()),
+                    None => {}
+                }
+            }
+        }
+    }
+
+    pub fn draw(&mut self, store: &Store, look: Look, area: Rect, buf: &mut Buffer) {
+        let (screen, scene) = self.here.enter(store);
+        screen.draw(scene, look, area, buf);
+    }
+}

@@ -1,0 +1,255 @@
+//! The words about a group: its headline, and the box with the why and the fix.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+
+use super::outcome;
+use crate::diagnose::{Confidence, Course, Finding, Health};
+use crate::model::{Name, figures};
+use crate::tui::group::Group;
+use crate::tui::paint::{self, text, theme};
+use crate::tui::store::Store;
+
+const LABEL_WIDTH: usize = 6;
+
+pub fn badged(badge: Span<'static>, words: &str, width: usize) -> Vec<Line<'static>> {
+    let mut lines = text::hang(badge, words, theme::STRONG, width.saturating_sub(1));
+    lines
+        .iter_mut()
+        .for_each(|line| line.spans.insert(1, " ".into()));
+    lines
+}
+
+/// Data loss first, then the root cause, then whether all this is out of date.
+pub fn headline(store: &Store, group: &Group, width: usize) -> Vec<Line<'static>> {
+    let (view, diagnosis) = (&group.view, &group.diagnosis);
+    let stale = store.is_stale(&view.problem);
+    let mut lines = Vec::new();
+    let mut say = |badge, words: &str| lines.extend(text::limit(badged(badge, words, width), 2));
+    if let Some(loss) = diagnosis
+        .findings
+        .iter()
+        .skip(1)
+        .find(|finding| finding.loses_data)
+    {
+        say(theme::badge("DATA LOSS", theme::CRITICAL), &loss.title);
+    }
+    match diagnosis.findings.first() {
+        Some(finding) => say(theme::health_badge(diagnosis.health), &finding.title),
+        None if stale || store.hides_findings() => {}
+        None => say(theme::health_badge(diagnosis.health), &diagnosis.summary),
+    }
+    lines.extend(staleness(store, group, width).into_iter().flatten());
+    lines
+}
+
+pub fn staleness(store: &Store, group: &Group, width: usize) -> Option<Vec<Line<'static>>> {
+    let view = &group.view;
+    store.is_stale(&view.problem).then(|| {
+        let mut words = format!(
+            "These figures are {} old",
+            figures::span(store.age(view.at))
+        );
+        if let Some(problem) = view.problem.as_ref().filter(|_| store.outage().is_none()) {
+            words += &format!(": {problem}");
+        }
+        text::limit(
+            badged(theme::badge("STALE", theme::UNKNOWN), &words, width),
+            2,
+        )
+    })
+}
+
+/// Why a group has no figures.
+pub fn absence(store: &Store, id: &Name) -> String {
+    let overview = store.overview();
+    let listed = overview.iter().find(|group| group.id == *id);
+    match listed.and_then(|group| group.problem.as_ref()) {
+        Some(problem) => format!("{id} could not be read: {problem}"),
+        None => format!("There is no group {id} at this time."),
+    }
+}
+
+/// `range-skew · since 14:00:03 · worsening`.
+pub fn facts(store: &Store, finding: &Finding) -> Line<'static> {
+    let mut words = String::new();
+    if let Some(now) = store.time().filter(|_| store.has_clock()) {
+        words += &format!(" · seen for {}", figures::span(now.since(finding.since)));
+    }
+    if finding.course != Course::Steady {
+        words += &format!(" · {}", finding.course.name());
+    }
+    if finding.confidence != Confidence::High {
+        words += &format!(" · {} confidence", finding.confidence.name());
+    }
+    let style = theme::health(finding.severity.into()).bold();
+    Line::from(vec![Span::styled(finding.rule, style), theme::muted(words)])
+}
+
+/// The lines of each paragraph have ranks, from `rank` on. The lowest ranks stay when room is short.
+struct Paragraph {
+    rank: usize,
+    lines: Vec<Line<'static>>,
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    title: Line<'static>,
+    border: Style,
+    lines: Vec<Line<'static>>,
+}
+
+impl Verdict {
+    /// At most `height` rows, with its border.
+    pub fn of(store: &Store, group: &Group, width: u16, height: usize) -> Self {
+        if height < 3 {
+            return Self::default();
+        }
+        let headline = group.diagnosis.findings.first();
+        Self {
+            title: headline.map_or(theme::strong("Notes").into(), |finding| {
+                facts(store, finding)
+            }),
+            border: border(store, group),
+            lines: fit(
+                paragraphs(store, group, usize::from(width).saturating_sub(4)),
+                height - 2,
+            ),
+        }
+    }
+
+    /// For the group list: it starts with the headline.
+    pub fn preview(store: &Store, id: &Name, area: Rect) -> Self {
+        let width = usize::from(area.width).saturating_sub(4);
+        let height = usize::from(area.height).saturating_sub(2);
+        let title = theme::strong(text::shorten(&id.printable(), width.saturating_sub(2))).into();
+        let group = store.group(id);
+        let Some(group) = &*group else {
+            let lines = badged(
+                theme::health_badge(Health::Unknown),
+                &absence(store, id),
+                width,
+            );
+            let border = theme::UNKNOWN;
+            return Self {
+                title,
+                border,
+                lines,
+            };
+        };
+        let mut lines = text::limit(headline(store, group, width), height);
+        lines.extend(fit(paragraphs(store, group, width), height - lines.len()));
+        let border = border(store, group);
+        Self {
+            title,
+            border,
+            lines,
+        }
+    }
+
+    pub fn height(&self) -> usize {
+        match self.lines.len() {
+            0 => 0,
+            lines => lines + 2,
+        }
+    }
+
+    pub fn draw(self, area: Rect, buf: &mut Buffer) {
+        let inner = paint::panel(self.title, self.border, area, buf);
+        paint::put_lines(self.lines, inner, buf);
+    }
+}
+
+fn border(store: &Store, group: &Group) -> Style {
+    match store.health(&group.diagnosis, &group.view.problem) {
+        health if health >= Health::Unknown => theme::health(health),
+        _ => theme::BORDER,
+    }
+}
+
+/// What is said of a group beside its findings, as label and text.
+pub fn remarks(group: &Group) -> Vec<(&'static str, Style, String)> {
+    let unread = group.view.unread_topics.iter();
+    let unread = unread.map(|(topic, why)| {
+        (
+            "Blind",
+            theme::UNKNOWN,
+            format!("{topic} could not be read: {why}"),
+        )
+    });
+    let pending = group.diagnosis.pending.iter();
+    let pending = pending.map(|pending| {
+        (
+            "Wait",
+            theme::MUTED,
+            format!("{}: {}", pending.rule, pending.waiting_for),
+        )
+    });
+    let notes = group
+        .notes
+        .iter()
+        .map(|note| ("Note", theme::ACCENT, note.clone()));
+    unread.chain(pending).chain(notes).collect()
+}
+
+fn labelled(label: &str, style: Style, words: &str, width: usize) -> Vec<Line<'static>> {
+    let label = Span::styled(format!("{label:LABEL_WIDTH$}"), style.bold());
+    text::hang(label, words, theme::PLAIN, width)
+}
+
+fn paragraphs(store: &Store, group: &Group, width: usize) -> Vec<Paragraph> {
+    let mut all = Vec::new();
+    let mut add = |rank, label, style, words: &str| {
+        if !words.is_empty() {
+            let lines = labelled(label, style, words, width);
+            all.push(Paragraph { rank, lines });
+        }
+    };
+    if let Some((headline, others)) = group.diagnosis.findings.split_first() {
+        add(
+            0,
+            "Why",
+            theme::health(headline.severity.into()),
+            &headline.why,
+        );
+        add(0, "Fix", theme::GOOD, &store.advice(group, 0).fix);
+        for finding in others {
+            let (rank, label) = if finding.caused_by.is_some() {
+                (3, "So")
+            } else {
+                (1, "Also")
+            };
+            add(
+                rank,
+                label,
+                theme::health(finding.severity.into()),
+                &finding.title,
+            );
+        }
+    }
+    if let Some(outcome) = &*store.outcome(group) {
+        add(2, "Tried", theme::ACCENT, &outcome::summary(outcome));
+    }
+    for (label, style, words) in remarks(group).iter().take(12) {
+        add(4, label, *style, words);
+    }
+    all
+}
+
+fn fit(paragraphs: Vec<Paragraph>, height: usize) -> Vec<Line<'static>> {
+    let ranks = |(index, paragraph): (usize, &Paragraph)| {
+        // Remarks are shown whole, one after the other, and not a first line of each.
+        let start = paragraph.rank + if paragraph.rank >= 4 { index * 8 } else { 0 };
+        (start..start + paragraph.lines.len()).map(move |rank| (rank, index))
+    };
+    let mut ranked: Vec<(usize, usize)> = paragraphs.iter().enumerate().flat_map(ranks).collect();
+    ranked.sort_unstable();
+    ranked.truncate(height);
+    let kept = |index: usize| ranked.iter().filter(|(_, of)| *of == index).count();
+    let numbered = paragraphs.into_iter().enumerate();
+    numbered
+        .flat_map(|(index, paragraph)| text::limit(paragraph.lines, kept(index)))
+        .collect()
+}
