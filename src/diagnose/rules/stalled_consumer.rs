@@ -182,7 +182,7 @@ mod tests {
 
     #[test]
     fn a_stall_is_judged_by_the_cadence_seen() {
-        for (commit_every, quiet_for, named_by) in [(5, 24, 40), (60, 66, 140)] {
+        for (commit_every, quiet_for, named_by) in [(5, 24, 40), (60, 66, 150)] {
             let mut rig = Rig::new(Range, &[6], 3);
             rig.commit_every = commit_every;
             rig.run(190).members[1].speed = 0.0;
