@@ -1,1 +1,71 @@
-//! Flags, the config file and the wiring between modules.
+//! Flags, the config file, and the wiring of sources to views.
+
+pub mod args;
+mod check;
+mod chooser;
+mod config;
+mod connection;
+mod demo;
+mod explain;
+mod file;
+mod help;
+pub mod interrupt;
+mod lab_play;
+mod lab_real;
+mod live;
+pub mod output;
+pub mod progress;
+mod record;
+mod simulate;
+mod source;
+mod usage;
+pub mod watch;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use args::{Cli, Command, LabCommand};
+
+/// The exit code for bad usage or input, and for any other failure to do the job.
+const FAILED: u8 = 2;
+/// The exit code when something that was asked for could not be read or judged.
+const INCOMPLETE: u8 = 3;
+
+pub fn main() -> ExitCode {
+    usage::parse(std::env::args_os().collect())
+        .and_then(|cli| cli.map_or(Ok(ExitCode::SUCCESS), run))
+        .unwrap_or_else(|error| {
+            output::tell(&format!("whylag: {error:#}"));
+            let unread = error.is::<source::Unreadable>();
+            ExitCode::from(if unread { INCOMPLETE } else { FAILED })
+        })
+}
+
+fn run(Cli { source, command }: Cli) -> Result<ExitCode> {
+    let Some(command) = command else {
+        if !source.is_given() {
+            return help::how_to_start();
+        }
+        return check::run(check::CheckArgs::default(), &source);
+    };
+    match command {
+        Command::Check(flags) => check::run(flags.own, &source.and(flags.shared)),
+        Command::Record(flags) => record::run(flags.own, &source.and(flags.shared)),
+        Command::Simulate(flags) => simulate::run(flags.own, &source.and(flags.shared)),
+        Command::Explain(args) => explain::run(args),
+        Command::Lab(lab) => run_lab(lab, source.cluster),
+        Command::Completions { shell } => help::completions(shell),
+        Command::Man => help::man_page(),
+    }
+}
+
+fn run_lab(command: LabCommand, cluster: args::ClusterArgs) -> Result<ExitCode> {
+    match command {
+        LabCommand::List => lab_play::list(),
+        LabCommand::Start(args) => lab_play::start(args),
+        LabCommand::Run(flags) => lab_real::run(flags.own, &cluster.and(flags.shared)),
+        LabCommand::Compare(flags) => lab_real::compare(flags.own, &cluster.and(flags.shared)),
+        LabCommand::Clean(flags) => lab_real::clean(flags.own, &cluster.and(flags.shared)),
+    }
+}

@@ -1,4 +1,5 @@
 //! Produces samples: from a live cluster, the simulator, a recording or pasted text.
 
 pub mod kafka;
+pub mod recording;
 pub mod sim;

@@ -1,0 +1,101 @@
+//! `whylag check`: watch, report, exit.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+
+use super::args::{SourceArgs, parse_span};
+use super::{INCOMPLETE, output, watch};
+use crate::advise::Client;
+use crate::diagnose::Severity;
+use crate::model::Time;
+use crate::report::{Report, TextStyle};
+
+#[derive(Args, Default)]
+pub struct CheckArgs {
+    /// How long to watch; 0s is one poll [default: until every group is decided]
+    #[arg(long = "for", value_name = "TIME", value_parser = parse_span)]
+    time: Option<Duration>,
+    /// Markdown is an incident report for a ticket
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+    /// The least severity of an open finding that gives exit code 1
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        value_enum,
+        default_value_t,
+        ignore_case = true
+    )]
+    fail_on: Level,
+    /// Write the steps for this client [default: a guess for each group]
+    #[arg(long, ignore_case = true, value_parser = clients())]
+    client: Option<Client>,
+    /// Show every group and consumer, however many there are
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum Level {
+    Info,
+    #[default]
+    Warning,
+    Critical,
+    Never,
+}
+
+impl Level {
+    fn fails(self, severity: Severity) -> bool {
+        match self {
+            Self::Info => true,
+            Self::Warning => severity >= Severity::Warning,
+            Self::Critical => severity >= Severity::Critical,
+            Self::Never => false,
+        }
+    }
+}
+
+fn clients() -> impl TypedValueParser<Value = Client> {
+    PossibleValuesParser::new(Client::ALL.map(Client::name)).try_map(|name| name.parse())
+}
+
+pub fn run(args: CheckArgs, source: &SourceArgs) -> Result<ExitCode> {
+    let watched = watch::watch(source, args.time)?;
+    let mut report = Report::new(&watched.monitor, &watched.origin, None, Time::LATEST);
+    report.in_full = args.all;
+    report.client = args.client;
+    report.complete &= !watched.incomplete;
+    match args.format {
+        Format::Text => output::print(&report.text(text_style()))?,
+        Format::Json => output::write(|out| report.write_json(out))?,
+        Format::Markdown => output::print(&report.markdown())?,
+    }
+    Ok(match report.worst() {
+        Some(severity) if args.fail_on.fails(severity) => ExitCode::FAILURE,
+        _ if report.complete => ExitCode::SUCCESS,
+        _ => ExitCode::from(INCOMPLETE),
+    })
+}
+
+fn text_style() -> TextStyle {
+    let variable = |name| std::env::var_os(name).unwrap_or_default();
+    let plain = !variable("NO_COLOR").is_empty() || variable("TERM") == "dumb";
+    TextStyle {
+        width: output::width(),
+        color: !plain && std::io::stdout().is_terminal(),
+    }
+}

@@ -1,0 +1,72 @@
+//! Examples, the first-run hint, shell completions and the man page.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_mangen::Man;
+
+use super::args::Cli;
+use super::output;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  whylag --demo                              A simulated cluster, to look around
+  whylag -b kafka:9092                       The dashboard
+  whylag -b kafka:9093 --command-config client.properties
+  whylag check -b kafka:9092 -g checkout     Why this group lags, as a report
+  whylag check --from describe.txt           Diagnose pasted --describe output
+  whylag record -b kafka:9092 -o night.rec   Save samples; replay with --from
+  whylag explain range-skew                  What a finding means";
+
+pub const CHECK: &str = "\
+Examples:
+  whylag check -b kafka:9092
+  whylag check -b kafka:9092 -g 'billing-*' --format json --fail-on critical
+  whylag check --from night.rec --format markdown > incident.md
+
+Exit codes:
+  0  No open finding at the --fail-on level
+  1  There are such findings
+  2  Bad usage or input
+  3  None, but something could not be read, or a waiting backlog is undecided";
+
+pub const RECORD: &str = "\
+Examples:
+  whylag record -b kafka:9092 -o night.rec --for 8h
+  whylag --from night.rec";
+
+pub const SIMULATE: &str = "\
+Examples:
+  whylag simulate --topics orders:5,payments:5 --consumers 3
+  whylag simulate -b kafka:9092 -g checkout";
+
+const HOW_TO_START: &str = "\
+whylag says why a Kafka consumer group lags, and what to change.
+
+  whylag --demo                Look around a simulated cluster
+  whylag -b HOST:PORT          Open the dashboard on a live one; it only reads
+  whylag check -b HOST:PORT    Print a report and exit
+  whylag --from FILE           Read a recording, or pasted --describe output
+  whylag lab list              Training exercises
+
+For TLS or SASL add --command-config FILE. whylag --help has the rest.
+";
+
+pub fn how_to_start() -> Result<ExitCode> {
+    output::print(HOW_TO_START)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "whylag", &mut script);
+    output::write(|out| out.write_all(&script))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn man_page() -> Result<ExitCode> {
+    output::write(|out| Man::new(Cli::command()).render(out))?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,217 @@
+//! Any source, opened from the flags, as one stream of samples.
+
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::args::SourceArgs;
+use super::chooser::Chooser;
+use super::config::Config;
+use super::demo::Simulated;
+use super::file::Stored;
+use super::live::Live;
+use crate::diagnose::{Monitor, Settings};
+use crate::history::History;
+use crate::model::{Name, Origin, OriginKind, Sample, Unknown};
+use crate::source::kafka::Collector;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(2);
+
+pub struct Source {
+    feed: Feed,
+    chooser: Chooser,
+    pub settings: Settings,
+    pub interval: Duration,
+    started: bool,
+    /// Why the latest list of groups may be missing some.
+    unlisted: Option<Unknown>,
+}
+
+enum Feed {
+    Live(Live),
+    Demo(Box<Simulated>),
+    File(Stored),
+}
+
+/// How a source's time passes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clock {
+    Real,
+    /// A sample is made whenever one is asked for.
+    Simulated,
+    /// The samples are all there, and end.
+    Past,
+}
+
+pub enum Next {
+    Sample(Sample),
+    /// The cluster has given nothing new for a moment.
+    Waiting,
+    End,
+}
+
+/// The request was sound, but the cluster did not give what it asked for.
+#[derive(Debug)]
+pub struct Unreadable(pub String);
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unreadable {}
+
+impl Source {
+    pub fn open(args: &SourceArgs) -> Result<Self> {
+        let given = [
+            args.cluster.is_given(),
+            args.demo.is_some(),
+            args.from.is_some(),
+        ];
+        let given = given.into_iter().filter(|given| *given).count();
+        ensure!(
+            given > 0,
+            "name a source: -b HOST:PORT, --context NAME, --from FILE or --demo"
+        );
+        ensure!(
+            given == 1,
+            "choose one source: a live cluster, --from or --demo"
+        );
+        let chooser = Chooser::new(args)?;
+        let config = Config::load(args.cluster.config.as_deref())?;
+        let context = args.cluster.named_context(&config)?;
+        let interval = (args.interval.or(context.interval)).unwrap_or(DEFAULT_INTERVAL);
+        let feed = if let Some(path) = &args.from {
+            Feed::File(Stored::open(path)?)
+        } else if let Some(scenario) = &args.demo {
+            Feed::Demo(Box::new(Simulated::start(scenario.as_deref(), interval)?))
+        } else {
+            let connection = args.cluster.connection_over(context)?;
+            let named = args
+                .cluster
+                .context
+                .as_deref()
+                .filter(|_| args.cluster.bootstrap_server.is_none());
+            let label = named.unwrap_or(connection.bootstrap()).into();
+            Feed::Live(Live::new(
+                label,
+                connection,
+                chooser.selection.clone(),
+                interval,
+            )?)
+        };
+        Ok(Self {
+            feed,
+            chooser,
+            settings: config.rules,
+            interval,
+            started: false,
+            unlisted: None,
+        })
+    }
+
+    pub fn clock(&self) -> Clock {
+        match self.feed {
+            Feed::Live(_) => Clock::Real,
+            Feed::Demo(_) => Clock::Simulated,
+            Feed::File(_) => Clock::Past,
+        }
+    }
+
+    /// A monitor that remembers as far back as suits this source.
+    pub fn monitor(&self) -> Monitor {
+        let horizon = match self.clock() {
+            Clock::Real => History::LIVE_HORIZON,
+            Clock::Simulated | Clock::Past => History::REPLAY_HORIZON,
+        };
+        Monitor::new(self.settings.clone(), horizon)
+    }
+
+    /// A file's notes are complete only once it has been read.
+    pub fn origin(&self) -> Origin {
+        let (kind, label) = match &self.feed {
+            Feed::Live(live) => (OriginKind::Live, live.label.clone()),
+            Feed::Demo(demo) => (OriginKind::Simulated, demo.name.into()),
+            Feed::File(file) => return file.origin(),
+        };
+        let notes = Vec::new();
+        Origin { kind, label, notes }
+    }
+
+    /// What a recording of this source says of where it came from.
+    pub fn first_origin(&self) -> Origin {
+        match &self.feed {
+            Feed::File(file) => file.first_origin(),
+            _ => self.origin(),
+        }
+    }
+
+    /// Whether the next sample is from before we started: a file's, or a demo's past.
+    pub fn has_history(&self) -> bool {
+        match &self.feed {
+            Feed::Live(_) => false,
+            Feed::Demo(demo) => demo.has_past(),
+            Feed::File(_) => true,
+        }
+    }
+
+    pub fn progress(&self) -> Option<f64> {
+        match &self.feed {
+            Feed::File(file) => file.progress(),
+            _ => None,
+        }
+    }
+
+    /// Names the groups to poll first.
+    pub fn focus(&self, on_screen: Option<Name>, troubled: Vec<Name>) {
+        if let Some(collector) = self.collector() {
+            collector.attention().set(on_screen, troubled);
+        }
+    }
+
+    fn collector(&self) -> Option<&Collector> {
+        match &self.feed {
+            Feed::Live(live) => live.collector(),
+            _ => None,
+        }
+    }
+
+    /// Returns within a moment. It fails if the cluster cannot be reached at the start, or the
+    /// patterns choose no group; later trouble arrives inside the samples.
+    pub fn next(&mut self) -> Result<Next> {
+        let mut next = match &mut self.feed {
+            Feed::Live(live) => live.next()?,
+            Feed::Demo(demo) => Next::Sample(demo.next()),
+            Feed::File(file) => file.next()?.map_or(Next::End, Next::Sample),
+        };
+        let mut all_listed = matches!(next, Next::End);
+        if let Next::Sample(sample) = &mut next {
+            match self.feed {
+                Feed::Live(_) => self.chooser.note(sample),
+                _ => self.chooser.apply(sample),
+            }
+            all_listed = !self.started && !self.has_history();
+            self.started |= all_listed;
+            match &sample.cluster {
+                Ok(cluster) => self.unlisted.clone_from(&cluster.unlisted),
+                Err(why) if all_listed => bail!(Unreadable(why.to_string())),
+                Err(_) => {}
+            }
+        }
+        if all_listed && self.chooser.chose_nothing() {
+            let misses = self.misses().join("\n");
+            match &self.unlisted {
+                Some(why) => bail!(Unreadable(format!("{misses} Some may be hidden: {why}"))),
+                None => bail!(misses),
+            }
+        }
+        Ok(next)
+    }
+
+    /// A sentence for each pattern that has matched nothing so far.
+    pub fn misses(&self) -> Vec<String> {
+        self.chooser.misses(&[])
+    }
+}

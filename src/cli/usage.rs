@@ -1,0 +1,48 @@
+//! Reads the command line, and words its mistakes without repeating a secret.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use clap::error::{ContextKind, Error};
+
+use super::args::Cli;
+
+/// `None` if all that was asked for, help or the version, has been printed.
+pub fn parse(words: Vec<OsString>) -> Result<Option<Cli>> {
+    let error = match Cli::try_parse_from(&words) {
+        Ok(cli) => return Ok(Some(cli)),
+        Err(error) => error,
+    };
+    if !error.use_stderr() {
+        // The reader may have closed the pipe, which is no failure.
+        let _ = error.print();
+        return Ok(None);
+    }
+    let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+    if let Some(stray) = stray_word(&error)
+        && let Some(index) = words.iter().rposition(|word| word.starts_with(&stray))
+    {
+        let before = |back: usize| index.checked_sub(back).map_or("", |i| &words[i]);
+        let in_property = (before(1).starts_with("-X") || before(2) == "-X")
+            && !(stray.starts_with("--") && before(1).contains('='));
+        if in_property {
+            bail!("-X takes one word, key=value. Quote it if the value holds a space");
+        }
+        if before(1) == "--demo" && !stray.starts_with('-') {
+            bail!("`{stray}` is not a command. To choose a scenario, write --demo={stray}");
+        }
+    }
+    let message = error.render().to_string();
+    bail!("{}", message.trim_start_matches("error: ").trim_end())
+}
+
+fn stray_word(error: &Error) -> Option<String> {
+    use clap::error::ErrorKind::{InvalidSubcommand, UnknownArgument};
+    let context = match error.kind() {
+        InvalidSubcommand => ContextKind::InvalidSubcommand,
+        UnknownArgument => ContextKind::InvalidArg,
+        _ => return None,
+    };
+    error.get(context).map(ToString::to_string)
+}

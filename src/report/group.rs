@@ -1,0 +1,360 @@
+//! The part of a report on one group: cause, evidence, load per consumer, fix and steps.
+
+use std::cmp::Reverse;
+
+use super::Report;
+use super::document::{Block, Column, Table, known};
+use super::overview::Purpose;
+use crate::advise;
+use crate::diagnose::{self, Confidence, Course, Finding, GroupSummary, Step};
+use crate::history::{CatchUp, Flow, GroupView, MemberView};
+use crate::model::figures::{self, count, exact, plural, rate, span, speed};
+use crate::model::{Roster, Time};
+
+const CONSUMERS_SHOWN: usize = 12;
+const PARTITIONS_SHOWN: usize = 6;
+const EVENTS_SHOWN: usize = 20;
+const BAR_WIDTH: f64 = 12.0;
+
+pub struct GroupPart<'a> {
+    pub report: &'a Report<'a>,
+    pub summary: &'a GroupSummary,
+    pub view: GroupView,
+    pub purpose: Purpose,
+}
+
+impl GroupPart<'_> {
+    /// `said_above` tells the rules whose cause the report has given for the whole cluster.
+    pub fn blocks(&self, said_above: impl Fn(&str) -> bool) -> Vec<Block> {
+        let (view, diagnosis) = (&self.view, &self.summary.diagnosis);
+        let mut blocks = vec![
+            Block::Subject(diagnosis.health, view.id.to_string()),
+            Block::Lead(diagnosis.summary.clone()),
+            Block::Lines(self.facts()),
+        ];
+        let mut load = Some(self.load());
+        let causes = diagnosis
+            .findings
+            .chunk_by(|_, next| next.caused_by.is_some());
+        for (index, chain) in causes.enumerate() {
+            let (finding, consequences) = (&chain[0], &chain[1..]);
+            if index > 0 {
+                blocks.push(Block::Lines(vec![format!("Also: {}", titled(finding))]));
+            }
+            let is_new = !said_above(finding.rule);
+            if is_new {
+                blocks.extend(cause(self.report, finding, self.purpose));
+            }
+            blocks.extend(list("Leads to", consequences.iter().map(titled)));
+            blocks.extend(load.take().into_iter().flatten());
+            if is_new {
+                let (fix, steps) = self.report.advice(view, finding);
+                blocks.extend(remedy(fix, steps));
+            }
+        }
+        blocks.extend(load.into_iter().flatten());
+        blocks.extend(self.outcome());
+        blocks.extend(list("Unread", unread(view)));
+        // Beside an alarm, the rules that are still waiting are noise.
+        if diagnosis.health < diagnose::Health::Warning || self.report.in_full {
+            let pending = diagnosis.pending.iter();
+            blocks.extend(list(
+                "Too early",
+                pending.map(|p| format!("{}: {}", p.rule, p.waiting_for)),
+            ));
+        }
+        blocks.extend(list("Note", diagnose::notes(view)));
+        blocks.extend(match self.purpose {
+            Purpose::Glance => list("Cleared", self.cleared()),
+            Purpose::HandOver => list("Timeline", self.timeline()),
+        });
+        blocks
+    }
+
+    fn facts(&self) -> Vec<String> {
+        let view = &self.view;
+        let members = match view.roster {
+            Roster::Complete => plural(view.members.len(), "consumer"),
+            Roster::OwnersOnly => format!("at least {}", plural(view.members.len(), "consumer")),
+            Roster::Hidden => "consumers not visible".into(),
+        };
+        let mut shape = vec![members, plural(view.partitions.len(), "partition")];
+        shape.extend(
+            view.assignor
+                .as_ref()
+                .map(|name| format!("assignor {name}")),
+        );
+        shape.push(format!("state {}", view.state.name()));
+        let mut facts = vec![flow(&view.flow), shape.join(", ")];
+        if let Some(why) = &view.problem {
+            let age = span(self.report.at.since(view.at));
+            facts.push(format!("These figures are {age} old: {why}"));
+        }
+        facts
+    }
+
+    fn load(&self) -> Vec<Block> {
+        if self.view.members.is_empty() {
+            return self.partitions();
+        }
+        let mut members: Vec<&MemberView> = self.view.members.iter().collect();
+        let limit = self.report.limit(CONSUMERS_SHOWN);
+        if members.len() > limit {
+            let findings = &self.summary.diagnosis.findings;
+            let named = |m: &MemberView| findings.iter().any(|f| f.members.contains(&m.id));
+            members.sort_by_cached_key(|m| Reverse((!m.is_idle() && named(m), m.flow.lag)));
+        }
+        let (shown, rest) = members.split_at(limit.min(members.len()));
+        // Until traffic is measured, the bar shows how many partitions each holds.
+        let measured = shown
+            .iter()
+            .any(|m| m.flow.in_rate.is_some_and(|rate| rate > 0.0));
+        let weight = |m: &MemberView| match measured {
+            true => m.flow.in_rate.unwrap_or(0.0),
+            false => m.held().len() as f64,
+        };
+        let heaviest = members
+            .iter()
+            .map(|m| weight(m))
+            .fold(f64::MIN_POSITIVE, f64::max);
+        let row = |member: &&MemberView| {
+            let held = match &member.partitions {
+                Some(held) if held.is_empty() => "idle".into(),
+                held => known(held.as_ref(), |held| exact(held.len() as u64)),
+            };
+            let bar = "█".repeat((weight(member) / heaviest * BAR_WIDTH).ceil() as usize);
+            [
+                vec![member.label.to_string(), held, bar],
+                flow_cells(&member.flow),
+            ]
+            .concat()
+        };
+        let first = [
+            Column::Flexible("Consumer"),
+            Column::Number("Partitions"),
+            Column::Words("Load"),
+        ];
+        let mut blocks = vec![Block::Table(Table {
+            columns: [first, FLOW_COLUMNS].concat(),
+            rows: shown.iter().map(row).collect(),
+        })];
+        blocks.extend(
+            match rest.iter().filter(|member| member.is_idle()).count() {
+                0 => left_out(rest.len(), "more consumer"),
+                idle => {
+                    let more = plural(rest.len(), "more consumer");
+                    Some(Block::Lines(vec![format!(
+                        "and {more}, {idle} of them idle (--all shows them)"
+                    )]))
+                }
+            },
+        );
+        blocks
+    }
+
+    /// With no consumers to show, the partitions that lag most.
+    fn partitions(&self) -> Vec<Block> {
+        let mut partitions: Vec<_> = self.view.partitions.iter().collect();
+        partitions.sort_by_key(|partition| Reverse(partition.flow.lag));
+        let limit = self.report.limit(PARTITIONS_SHOWN);
+        let (shown, rest) = partitions.split_at(limit.min(partitions.len()));
+        let rows = shown
+            .iter()
+            .map(|p| [vec![p.id().to_string()], flow_cells(&p.flow)].concat());
+        let table = Block::Table(Table {
+            columns: [&[Column::Flexible("Partition")][..], &FLOW_COLUMNS].concat(),
+            rows: rows.collect(),
+        });
+        let table = (!shown.is_empty()).then_some(table);
+        table
+            .into_iter()
+            .chain(left_out(rest.len(), "more partition"))
+            .collect()
+    }
+
+    /// Whether a change of assignor or size that we watched did what its plan predicts.
+    fn outcome(&self) -> Vec<Block> {
+        let Some(outcome) = advise::outcome(self.report.monitor.history(), &self.view) else {
+            return Vec::new();
+        };
+        let (at, change, verdict) = (outcome.at, outcome.change, outcome.verdict);
+        let rows = outcome.rows.into_iter();
+        vec![
+            Block::Field("Changed", format!("At {at} UTC: {change}. {verdict}")),
+            Block::Table(Table {
+                columns: ["Measure", "Before", "Predicted", "After"]
+                    .map(Column::Flexible)
+                    .into(),
+                rows: rows
+                    .map(|row| vec![row.label.into(), row.before, row.predicted, row.after])
+                    .collect(),
+            }),
+        ]
+    }
+
+    fn cleared(&self) -> Vec<String> {
+        let lines = self.report.cleared(self.summary).map(|episode| {
+            let (from, to) = (episode.finding.since, episode.cleared.unwrap_or_default());
+            format!("{from} to {to} UTC: {}", titled(&episode.finding))
+        });
+        self.latest(lines.collect())
+    }
+
+    fn timeline(&self) -> Vec<String> {
+        let (monitor, id, now) = (self.report.monitor, &self.view.id, self.report.at);
+        if self.report.watched_since().is_none() {
+            return Vec::new();
+        }
+        // A storm's events are cut short, but never at the cost of when the findings came and went.
+        let events = monitor.history().events(id);
+        let events = &events[..events.partition_point(|event| event.at <= now)];
+        let earlier = events.len().saturating_sub(self.report.limit(EVENTS_SHOWN));
+        let mut moments: Vec<(Time, String)> = Vec::new();
+        if let Some(first) = monitor.history().pulses(id).first() {
+            let lag = known(first.flow.lag, exact);
+            moments.push((first.at, format!("first seen, with a lag of {lag}")));
+        }
+        if earlier > 0 {
+            let (left_out, until) = (plural(earlier, "event"), events[earlier - 1].at);
+            moments.push((
+                events[0].at,
+                format!("{left_out} from here to {until}, not listed"),
+            ));
+        }
+        moments.extend(
+            events[earlier..]
+                .iter()
+                .map(|event| (event.at, event.change.to_string())),
+        );
+        for episode in monitor
+            .episodes(id)
+            .iter()
+            .filter(|episode| episode.opened <= now)
+        {
+            let rule = episode.finding.rule;
+            moments.push((
+                episode.finding.since,
+                format!("began: {}", titled(&episode.finding)),
+            ));
+            let cleared = episode.cleared.filter(|at| *at <= now);
+            moments.extend(cleared.map(|at| (at, format!("cleared: {rule}"))));
+        }
+        moments.sort_by_key(|(at, _)| *at);
+        (moments.iter().map(|(at, what)| format!("{at} UTC {what}"))).collect()
+    }
+
+    fn latest(&self, mut lines: Vec<String>) -> Vec<String> {
+        let earlier = lines.len().saturating_sub(self.report.limit(5));
+        if earlier > 0 {
+            lines.splice(..earlier, [plural(earlier, "earlier finding")]);
+        }
+        lines
+    }
+}
+
+const FLOW_COLUMNS: [Column; 3] = [
+    Column::Number("In/s"),
+    Column::Number("Out/s"),
+    Column::Number("Lag"),
+];
+
+fn flow_cells(flow: &Flow) -> Vec<String> {
+    vec![
+        known(flow.in_rate, speed),
+        known(flow.out_rate, speed),
+        known(flow.lag, count),
+    ]
+}
+
+fn flow(flow: &Flow) -> String {
+    let mut lag = format!("Lag {}", flow.lag.map_or("unknown".into(), exact));
+    if let Some(trend) = flow.trend.filter(|trend| *trend != 0.0) {
+        lag += &format!(" ({})", figures::trend(trend));
+    }
+    let mut parts = vec![lag];
+    if flow.lag.is_some() && flow.unknown_lags > 0 {
+        parts.push(format!(
+            "unknown on {}",
+            plural(flow.unknown_lags, "partition")
+        ));
+    }
+    parts.extend(
+        flow.behind
+            .filter(|age| !age.span.is_zero())
+            .map(|age| format!("{age} behind")),
+    );
+    parts.extend(flow.in_rate.map(|speed| format!("in {}", rate(speed))));
+    parts.extend(flow.out_rate.map(|speed| format!("out {}", rate(speed))));
+    if let CatchUp::In(time) = flow.catch_up() {
+        parts.push(format!("clear in about {}", span(time)));
+    }
+    parts.join(", ")
+}
+
+fn titled(finding: &Finding) -> String {
+    format!(
+        "{} ({}, {})",
+        finding.title,
+        finding.rule,
+        finding.severity.name()
+    )
+}
+
+fn list(label: &'static str, items: impl IntoIterator<Item = String>) -> Option<Block> {
+    let items: Vec<String> = items.into_iter().collect();
+    (!items.is_empty()).then_some(Block::List(label, items))
+}
+
+pub fn left_out(number: usize, noun: &str) -> Option<Block> {
+    let line = format!("and {} (--all shows them)", plural(number, noun));
+    (number > 0).then(|| Block::Lines(vec![line]))
+}
+
+pub fn cause(report: &Report, finding: &Finding, purpose: Purpose) -> Vec<Block> {
+    let mut about = vec![finding.rule.to_owned()];
+    if report.watched_since().is_some() {
+        about.push(format!("seen since {} UTC", finding.since));
+    }
+    if finding.course != Course::Steady {
+        about.push(finding.course.name().into());
+    }
+    if finding.confidence != Confidence::High {
+        about.push(format!("{} confidence", finding.confidence.name()));
+    }
+    let mut blocks = vec![
+        Block::Field("Cause", about.join(", ")),
+        Block::Field("Why", finding.why.clone()),
+    ];
+    blocks.extend(list("Evidence", finding.evidence.clone()));
+    if purpose == Purpose::HandOver && !finding.ruled_out.is_empty() {
+        blocks.push(Block::Field("Ruled out", finding.ruled_out.join(", ")));
+    }
+    blocks
+}
+
+pub fn remedy(fix: String, steps: Vec<Step>) -> impl Iterator<Item = Block> {
+    let steps = (!steps.is_empty()).then_some(Block::Steps(steps));
+    let fix = (!fix.is_empty()).then_some(Block::Field("Fix", fix));
+    fix.into_iter().chain(steps)
+}
+
+/// What could not be read of a group that could, a line for each reason.
+pub fn unread(view: &GroupView) -> Vec<String> {
+    let topics = view
+        .unread_topics
+        .iter()
+        .map(|(topic, why)| (&why.reason, topic.to_string()));
+    let partitions = (view.partitions.iter())
+        .filter_map(|p| Some((&p.problem.as_ref()?.reason, p.id().to_string())));
+    let mut items: Vec<_> = topics.chain(partitions).collect();
+    items.sort_by_key(|(why, _)| *why);
+    let reasons = items.chunk_by(|a, b| a.0 == b.0);
+    let line = |same: &[(_, String)]| {
+        format!(
+            "{}: {}",
+            figures::list(same.iter().map(|i| &i.1)),
+            same[0].0
+        )
+    };
+    reasons.map(line).collect()
+}

@@ -1,0 +1,249 @@
+//! Writes JSON that is safe to print.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+
+use super::{Report, group, json_shape as shape};
+use crate::diagnose::{self, Finding, GroupSummary, Step};
+use crate::history::{CatchUp, Flow, GroupView, MemberView, PartitionView};
+use crate::model::{GroupState, Name, OriginKind, Roster, Time};
+
+/// Indented, all ASCII, and ending in a newline.
+pub fn to_json(value: &impl Serialize) -> String {
+    let mut bytes = Vec::new();
+    write(value, &mut bytes).expect("our types serialise, and memory takes any write");
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn write(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    let mut out = io::BufWriter::with_capacity(1 << 16, out);
+    serde_json::to_writer_pretty(Ascii(&mut out), value)?;
+    out.write_all(b"\n")?;
+    out.flush()
+}
+
+/// JSON allows raw C1 and bidirectional controls, which a terminal would obey. Escaping all that
+/// is not ASCII covers them, and every parser reads back the same text.
+struct Ascii<W>(W);
+
+impl<W: Write> Write for Ascii<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if bytes.iter().all(|byte| *byte < 0x7f) {
+            return self.0.write_all(bytes);
+        }
+        // The serialiser never splits a character between two writes.
+        (String::from_utf8_lossy(bytes).encode_utf16()).try_for_each(|unit| match unit {
+            0..0x7f => self.0.write_all(&[unit as u8]),
+            _ => write!(self.0, "\\u{unit:04x}"),
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// Serialises the groups one at a time, so that only one view is in memory.
+struct Groups<'a>(&'a Report<'a>);
+
+impl Serialize for Groups<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeSeq;
+        let report = self.0;
+        let mut groups = serializer.serialize_seq(Some(report.groups.len()))?;
+        for summary in &report.groups {
+            groups.serialize_element(&report.group_json(summary, report.view(summary).as_ref()))?;
+        }
+        groups.end()
+    }
+}
+
+impl Report<'_> {
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let cluster_findings = self
+            .cluster_findings
+            .iter()
+            .map(|cause| shape::ClusterFinding {
+                finding: self.finding_json(&cause.finding, None, None),
+                groups: cause.groups.iter().map(Name::raw).collect(),
+            });
+        let document = shape::Document {
+            schema: 1,
+            source: shape::Source {
+                kind: match self.origin.kind {
+                    OriginKind::Live => "live",
+                    OriginKind::Simulated => "simulated",
+                    OriginKind::Recording => "recording",
+                    OriginKind::Paste => "paste",
+                },
+                label: self.origin.label.raw(),
+                notes: self.origin.notes.iter().map(Name::raw).collect(),
+            },
+            since: self.watched_since().map(Time::rfc3339),
+            at: self.time_json(self.at),
+            complete: self.complete,
+            problem: self.cluster_problem.as_deref(),
+            cluster_findings: cluster_findings.collect(),
+            groups: Groups(self),
+        };
+        write(&document, out)
+    }
+
+    fn time_json(&self, time: Time) -> Option<String> {
+        self.watched_since().map(|_| time.rfc3339())
+    }
+
+    /// There is no view of a group that was never read.
+    fn group_json<'a>(
+        &'a self,
+        summary: &'a GroupSummary,
+        view: Option<&'a GroupView>,
+    ) -> shape::Group<'a> {
+        let diagnosis = &summary.diagnosis;
+        let members = view.map_or(&[][..], |view| &view.members);
+        let partitions =
+            |all: &'a [PartitionView]| all.iter().map(|one| partition(one, members)).collect();
+        let open = diagnosis.findings.iter();
+        let cleared = self.cleared(summary);
+        let pending = diagnosis.pending.iter().map(|pending| shape::Pending {
+            rule: pending.rule,
+            waiting_for: &pending.waiting_for,
+        });
+        let state = view
+            .map(|view| view.state)
+            .filter(|state| *state != GroupState::Unknown);
+        shape::Group {
+            id: summary.id.raw(),
+            health: diagnosis.health.name().replace(' ', "-"),
+            summary: &diagnosis.summary,
+            undecided: diagnosis.undecided,
+            problem: summary.problem.as_ref().map(|why| why.reason.raw()),
+            read_at: view.and_then(|view| self.time_json(view.at)),
+            state: state.map(GroupState::name),
+            assignor: view.and_then(|view| view.assignor.as_ref()).map(Name::raw),
+            flow: view.map(|view| flow(&view.flow)).unwrap_or_default(),
+            unknown_lags: view.map(|view| view.flow.unknown_lags),
+            catch_up_seconds: view.and_then(|view| match view.flow.catch_up() {
+                CatchUp::Done => Some(0.0),
+                CatchUp::In(time) => Some(time.as_secs_f64().round()),
+                CatchUp::Never | CatchUp::Unknown => None,
+            }),
+            members_complete: view.is_some_and(|view| view.roster == Roster::Complete),
+            members: members.iter().map(member).collect(),
+            partitions: view.map_or(Vec::new(), |view| partitions(&view.partitions)),
+            leftovers: view.map_or(Vec::new(), |view| partitions(&view.leftovers)),
+            unread: view.map(group::unread).unwrap_or_default(),
+            findings: open
+                .map(|finding| self.finding_json(finding, view, None))
+                .collect(),
+            cleared: cleared
+                .map(|past| self.finding_json(&past.finding, None, past.cleared))
+                .collect(),
+            pending: pending.collect(),
+            notes: view.map(diagnose::notes).unwrap_or_default(),
+        }
+    }
+
+    /// With a view, the fix is worked out for the group as it stands.
+    fn finding_json<'a>(
+        &self,
+        finding: &'a Finding,
+        view: Option<&GroupView>,
+        until: Option<Time>,
+    ) -> shape::Finding<'a> {
+        let (fix, steps) = match view {
+            Some(view) => self.advice(view, finding),
+            None => (finding.fix.clone(), finding.steps.clone()),
+        };
+        let partitions = finding.partitions.iter();
+        shape::Finding {
+            rule: finding.rule,
+            severity: finding.severity.name(),
+            confidence: finding.confidence.name(),
+            course: finding.course.name(),
+            caused_by: finding.caused_by,
+            loses_data: finding.loses_data,
+            since: self.time_json(finding.since),
+            until: until.and_then(|until| self.time_json(until)),
+            title: &finding.title,
+            why: &finding.why,
+            evidence: &finding.evidence,
+            ruled_out: &finding.ruled_out,
+            fix,
+            steps: steps
+                .into_iter()
+                .map(|Step { text, code }| shape::Step { text, code })
+                .collect(),
+            members: finding.members.iter().map(Name::raw).collect(),
+            partitions: partitions
+                .map(|id| format!("{}:{}", id.topic.raw(), id.partition))
+                .collect(),
+            brokers: &finding.brokers,
+        }
+    }
+}
+
+/// More digits would be noise.
+fn rounded(rate: Option<f64>) -> Option<f64> {
+    rate.map(|rate| (rate * 1000.0).round() / 1000.0 + 0.0)
+}
+
+fn flow(flow: &Flow) -> shape::Flow {
+    shape::Flow {
+        lag: flow.lag,
+        in_rate: rounded(flow.in_rate),
+        out_rate: rounded(flow.out_rate),
+        trend: rounded(flow.trend),
+        behind_seconds: rounded(flow.behind.map(|age| age.span.as_secs_f64())),
+        behind_at_least: flow.behind.map(|age| age.at_least),
+    }
+}
+
+fn member(member: &MemberView) -> shape::Member<'_> {
+    let shown = |text: &&str| !text.is_empty();
+    shape::Member {
+        id: member.id.raw(),
+        label: member.label.raw(),
+        instance_id: member.instance_id.as_ref().map(Name::raw),
+        client_id: Some(member.client_id.raw()).filter(shown),
+        host: Some(member.host.raw()).filter(shown),
+        partition_count: member.partitions.as_ref().map(Vec::len),
+        flow: flow(&member.flow),
+    }
+}
+
+fn partition<'a>(partition: &'a PartitionView, members: &'a [MemberView]) -> shape::Partition<'a> {
+    shape::Partition {
+        topic: partition.topic.raw(),
+        partition: partition.partition,
+        committed: partition.committed,
+        end: partition.end,
+        start: partition.start,
+        lag: partition.flow.lag,
+        member: partition.owner.map(|owner| members[owner].id.raw()),
+        in_rate: rounded(partition.flow.in_rate),
+        out_rate: rounded(partition.flow.out_rate),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_are_escaped_and_read_back_the_same() {
+        let name = "a\x1b\x7f\u{9b}\u{202e}注🦀\"";
+        let json = to_json(&name);
+        assert_eq!(
+            json,
+            "\"a\\u001b\\u007f\\u009b\\u202e\\u6ce8\\ud83e\\udd80\\\"\"\n"
+        );
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), name);
+    }
+}

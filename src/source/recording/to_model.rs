@@ -1,0 +1,203 @@
+//! From table entries back to the model.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+
+use super::wire::{self, Entry, PARTITION_CELLS, ROW_CELLS, Ref};
+use crate::model::{
+    Broker, Cluster, Description, GroupKind, GroupState, Leader, Mark, Member, Name, Obstacle,
+    PartitionSample, Reading, Retention, Roster, Time, TopicCommits, TopicPartitions, TopicSample,
+    Unknown,
+};
+
+/// An entry, ready to be copied into samples. Its offsets are zero.
+pub enum Known {
+    Text(Name),
+    Cluster(Box<Reading<Arc<Cluster>>>),
+    Description(Box<Reading<Arc<Description>>>),
+    Commits(Box<Reading<Vec<TopicCommits>>>),
+    Topic(Box<TopicSample>),
+}
+
+#[derive(Default)]
+pub struct Table(Vec<Known>);
+
+/// What a sample's group counts as against [`wire::MAX_CELLS`].
+pub fn group_weight(commits: &Reading<Vec<TopicCommits>>) -> usize {
+    let topics = commits.iter().flatten();
+    ROW_CELLS + topics.map(|t| ROW_CELLS + t.offsets.len()).sum::<usize>()
+}
+
+pub fn topic_weight(topic: &TopicSample) -> usize {
+    let partitions = topic.partitions.iter().flatten();
+    let cells = partitions.map(|partition| PARTITION_CELLS + partition.marks.len());
+    ROW_CELLS + cells.sum::<usize>()
+}
+
+fn each<W, T>(items: Vec<W>, convert: impl FnMut(W) -> Result<T>) -> Result<Vec<T>> {
+    items.into_iter().map(convert).collect()
+}
+
+impl Table {
+    pub fn get(&self, position: i64) -> Option<&Known> {
+        self.0.get(usize::try_from(position).ok()?)
+    }
+
+    pub fn text(&self, position: impl Into<i64>) -> Result<Name> {
+        match self.get(position.into()) {
+            Some(Known::Text(text)) => Ok(text.clone()),
+            _ => bail!("it refers to a name that it does not hold"),
+        }
+    }
+
+    pub fn add(&mut self, entry: Entry) -> Result<()> {
+        let known = match entry {
+            Entry::Text(text) => Known::Text(text.into()),
+            Entry::Cluster(cluster) => {
+                Known::Cluster(self.reading(cluster, |c| self.cluster(c))?.into())
+            }
+            Entry::Description(description) => {
+                Known::Description(self.reading(description, |d| self.description(d))?.into())
+            }
+            Entry::Commits(commits) => {
+                Known::Commits((self.reading(commits, |c| each(c, |t| self.commits(t)))?).into())
+            }
+            Entry::Topic(topic) => Known::Topic(self.topic(topic)?.into()),
+        };
+        self.0.push(known);
+        Ok(())
+    }
+
+    fn optional(&self, text: Option<Ref>) -> Result<Option<Name>> {
+        text.map(|text| self.text(text)).transpose()
+    }
+
+    fn unknown(&self, unknown: wire::Unknown) -> Result<Unknown> {
+        let obstacle = match unknown.obstacle {
+            wire::Obstacle::NoAnswer => Obstacle::NoAnswer,
+            wire::Obstacle::NoCoordinator => Obstacle::NoCoordinator,
+            wire::Obstacle::NoLeader => Obstacle::NoLeader,
+            wire::Obstacle::Denied => Obstacle::Denied,
+            wire::Obstacle::Missing => Obstacle::Missing,
+            wire::Obstacle::NotShown => Obstacle::NotShown,
+            wire::Obstacle::Other => Obstacle::Other,
+        };
+        Ok(Unknown::new(obstacle, self.text(unknown.reason)?))
+    }
+
+    fn trouble(&self, unknown: Option<wire::Unknown>) -> Result<Option<Unknown>> {
+        unknown.map(|unknown| self.unknown(unknown)).transpose()
+    }
+
+    fn reading<W, T>(
+        &self,
+        reading: wire::Reading<W>,
+        convert: impl FnOnce(W) -> Result<T>,
+    ) -> Result<Reading<T>> {
+        Ok(match reading {
+            Ok(value) => Ok(convert(value)?),
+            Err(unknown) => Err(self.unknown(unknown)?),
+        })
+    }
+
+    fn cluster(&self, cluster: wire::Cluster) -> Result<Arc<Cluster>> {
+        let brokers = each(cluster.brokers, |broker| {
+            Ok(Broker {
+                id: broker.id,
+                address: self.text(broker.address)?,
+                trouble: self.trouble(broker.trouble)?,
+            })
+        })?;
+        let unlisted = self.trouble(cluster.unlisted)?;
+        Ok(Arc::new(Cluster { brokers, unlisted }))
+    }
+
+    fn description(&self, description: wire::Description) -> Result<Arc<Description>> {
+        Ok(Arc::new(Description {
+            kind: match description.kind {
+                wire::GroupKind::Classic => GroupKind::Classic,
+                wire::GroupKind::Consumer => GroupKind::Consumer,
+                wire::GroupKind::Streams => GroupKind::Streams,
+                wire::GroupKind::Share => GroupKind::Share,
+                wire::GroupKind::Coordination(of) => GroupKind::Coordination(self.text(of)?),
+            },
+            state: match description.state {
+                wire::GroupState::Stable => GroupState::Stable,
+                wire::GroupState::Empty => GroupState::Empty,
+                wire::GroupState::PreparingRebalance => GroupState::PreparingRebalance,
+                wire::GroupState::CompletingRebalance => GroupState::CompletingRebalance,
+                wire::GroupState::Assigning => GroupState::Assigning,
+                wire::GroupState::Reconciling => GroupState::Reconciling,
+                wire::GroupState::Dead => GroupState::Dead,
+                wire::GroupState::Unknown => GroupState::Unknown,
+            },
+            assignor: self.optional(description.assignor)?,
+            members: each(description.members, |member| self.member(member))?,
+            roster: match description.roster {
+                wire::Roster::Complete => Roster::Complete,
+                wire::Roster::OwnersOnly => Roster::OwnersOnly,
+                wire::Roster::Hidden => Roster::Hidden,
+            },
+        }))
+    }
+
+    fn member(&self, member: wire::Member) -> Result<Member> {
+        let held = |held: wire::Partitions| {
+            Ok(TopicPartitions {
+                topic: self.text(held.topic)?,
+                partitions: held.indexes,
+            })
+        };
+        let subscription = (member.subscription).map(|all| each(all, |topic| self.text(topic)));
+        Ok(Member {
+            id: self.text(member.id)?,
+            instance_id: self.optional(member.instance_id)?,
+            client_id: self.text(member.client_id)?,
+            host: self.text(member.host)?,
+            subscription: subscription.transpose()?,
+            assignment: member.assignment.map(|all| each(all, held)).transpose()?,
+            generation: member.generation,
+            rack: self.optional(member.rack)?,
+        })
+    }
+
+    fn commits(&self, partitions: wire::Partitions) -> Result<TopicCommits> {
+        Ok(TopicCommits {
+            topic: self.text(partitions.topic)?,
+            offsets: partitions.indexes.iter().map(|index| (*index, 0)).collect(),
+        })
+    }
+
+    fn topic(&self, topic: wire::Topic) -> Result<TopicSample> {
+        Ok(TopicSample {
+            name: self.text(topic.name)?,
+            id: self.optional(topic.id)?,
+            retention: topic.retention.map(|retention| Retention {
+                time: retention.time,
+                bytes: retention.bytes,
+                compacted: retention.compacted,
+            }),
+            partitions: self.reading(topic.partitions, |all| each(all, |p| self.partition(p)))?,
+        })
+    }
+
+    fn partition(&self, partition: wire::Partition) -> Result<PartitionSample> {
+        let mark = |(at, offset)| Mark {
+            at: Time(at),
+            offset,
+        };
+        Ok(PartitionSample {
+            index: partition.index,
+            leader: match partition.leader {
+                wire::Leader::Broker(id) => Leader::Broker(id),
+                wire::Leader::Missing(replica) => Leader::Missing { replica },
+                wire::Leader::NotShown => Leader::NotShown,
+            },
+            end: self.trouble(partition.problem)?.map_or(Ok(0), Err),
+            start: None,
+            stable: None,
+            marks: partition.marks.into_iter().map(mark).collect(),
+        })
+    }
+}

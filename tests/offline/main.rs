@@ -1,0 +1,6 @@
+//! Everything that needs no broker, the real binary included.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod usage;
