@@ -212,6 +212,7 @@ impl Source {
 
     /// A sentence for each pattern that has matched nothing so far.
     pub fn misses(&self) -> Vec<String> {
-        self.chooser.misses(&[])
+        let listed = self.collector().map(Collector::listed);
+        self.chooser.misses(&listed.unwrap_or_default())
     }
 }

@@ -24,7 +24,8 @@ const CLOSING: Duration = Duration::from_millis(500);
 /// Reads a live cluster. It never joins a group, commits or creates a topic.
 pub struct Collector {
     orders: mpsc::Sender<Order>,
-    samples: async_mpsc::UnboundedReceiver<Sample>,
+    samples: async_mpsc::UnboundedReceiver<(Sample, Vec<Name>)>,
+    passed_over: Option<Vec<Name>>,
     ordered: bool,
     attention: Attention,
     stop: Arc<AtomicBool>,
@@ -88,6 +89,7 @@ impl Collector {
         let collector = Self {
             orders,
             samples,
+            passed_over: None,
             ordered: false,
             attention: Attention::default(),
             stop: Arc::default(),
@@ -110,7 +112,7 @@ impl Collector {
             while await_turn(&client, &inbox, earliest) {
                 let sample;
                 (sample, earliest) = poller.poll(&attention.get());
-                drop(outbox.send(sample));
+                drop(outbox.send((sample, poller.take_passed_over())));
             }
         };
         let thread = std::thread::Builder::new().name("collector".into());
@@ -129,9 +131,16 @@ impl Collector {
         if !std::mem::replace(&mut self.ordered, true) {
             let _ = self.orders.send(Order::Poll);
         }
-        let sample = self.samples.recv().await;
+        let polled = self.samples.recv().await;
+        let (sample, passed_over) = polled.expect("the thread runs until we are dropped");
         self.ordered = false;
-        sample.expect("the collector's thread runs until it is dropped")
+        self.passed_over.get_or_insert(passed_over);
+        sample
+    }
+
+    /// The groups that the first poll found and the selection left out.
+    pub fn listed(&self) -> Vec<Name> {
+        self.passed_over.clone().unwrap_or_default()
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Groups {
     known: BTreeMap<Name, KnownGroup>,
     /// When we last looked for the groups that the list of consumer groups leaves out.
     surveyed: Option<Instant>,
+    /// Groups that the selection left out, for telling the user of a near miss.
+    pub passed_over: Vec<Name>,
     batch_took: Duration,
     batch_failures: u32,
 }
@@ -41,6 +43,7 @@ impl Groups {
             selection,
             known: BTreeMap::new(),
             surveyed: None,
+            passed_over: Vec::new(),
             batch_took: Duration::ZERO,
             batch_failures: 0,
         }
@@ -72,6 +75,8 @@ impl Groups {
             for group in groups {
                 if let Some(known) = self.meet(group.id.raw()) {
                     known.listed_by(broker, group.kind, group.state);
+                } else if self.surveyed.is_none() {
+                    self.passed_over.push(group.id);
                 }
             }
         }
@@ -215,7 +220,10 @@ impl Groups {
             if group.chosen {
                 harvest.groups.push(sample);
                 harvest.resting.push(resting);
-            } else if let Err(Unknown { obstacle, reason }) = sample.commits {
+                continue;
+            }
+            self.passed_over.push(id.clone());
+            if let Err(Unknown { obstacle, reason }) = sample.commits {
                 let reason = format!("group {id} could not be read: {reason}");
                 harvest.unlisted = Some(Unknown::new(obstacle, reason));
             }

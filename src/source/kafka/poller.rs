@@ -8,7 +8,7 @@ use super::clock::Clock;
 use super::groups::Groups;
 use super::schedule::Schedule;
 use super::topics::Topics;
-use crate::model::{Sample, Selection};
+use crate::model::{Name, Sample, Selection};
 
 pub struct Poller<'a> {
     brokers: Brokers<'a>,
@@ -27,6 +27,11 @@ impl<'a> Poller<'a> {
             schedule: Schedule::new(interval),
             clock: Clock::new(),
         }
+    }
+
+    /// The groups that the selection has left out since this was last asked.
+    pub fn take_passed_over(&mut self) -> Vec<Name> {
+        std::mem::take(&mut self.groups.passed_over)
     }
 
     /// A sample, and the earliest time for the next poll.

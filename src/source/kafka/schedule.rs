@@ -8,6 +8,8 @@ pub const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const ROUND: Duration = Duration::from_secs(26);
 /// So few groups cost too little to ration: a small cluster is read whole at every poll.
 const ALWAYS_AFFORDABLE: usize = 50;
+/// Below this many groups a poll's time is mostly round trips, which a smaller poll would not save.
+const LEAST_BUDGET: usize = 200;
 
 /// In the order in which groups are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +77,7 @@ impl Schedule {
     pub fn pace(&mut self, took: Duration, wasted: Duration) -> Duration {
         let work = took.saturating_sub(wasted);
         let room = (self.interval / 2).div_duration_f64(work.max(Duration::from_micros(1)));
-        self.budget = ((self.spent as f64 * room) as usize).max(ALWAYS_AFFORDABLE);
+        self.budget = ((self.spent as f64 * room) as usize).max(LEAST_BUDGET);
         if room >= 2.0 {
             self.budget = usize::MAX;
         }
