@@ -1,0 +1,213 @@
+//! Splits a line into the cells of its table.
+//!
+//! Group and client ids may hold spaces and some cells may be blank, so counting words is not
+//! enough. Alignment settles that while it lasts; after that, what each column can hold does.
+
+use std::ops::{Index, RangeInclusive};
+
+use super::header::{Column, Header};
+use super::rows;
+
+/// Blank for a column that the table lacks.
+#[derive(Clone, Copy, Default)]
+pub struct Cells<'a>([&'a str; Column::COUNT]);
+
+impl<'a> Index<Column> for Cells<'a> {
+    type Output = &'a str;
+
+    fn index(&self, column: Column) -> &&'a str {
+        &self.0[column as usize]
+    }
+}
+
+/// Each word, after the byte at which it starts.
+pub fn words(line: &str) -> impl Iterator<Item = (usize, &str)> {
+    let start = line.as_ptr().addr();
+    line.split_whitespace()
+        .map(move |word| (word.as_ptr().addr() - start, word))
+}
+
+/// Markdown and Jira draw a bar at each end too, and Jira doubles them in a header.
+pub fn delimited(line: &str, mark: char) -> impl Iterator<Item = &str> {
+    let line = line.trim_matches(' ');
+    let is_bar = matches!(mark, '|' | '│');
+    let is_doubled = line.starts_with("||");
+    let inside = if is_bar {
+        line.trim_matches(mark)
+    } else {
+        line
+    };
+    let cells = inside
+        .split(mark)
+        .filter(move |cell| !is_doubled || !cell.is_empty());
+    cells.map(|cell| cell.trim().trim_matches(['"', '`']))
+}
+
+/// `is_expected` says that the line lies where a row would, which excuses an odd host.
+pub fn split<'a>(line: &'a str, header: &Header, is_expected: bool) -> Option<Cells<'a>> {
+    match header.delimiter {
+        Some('\t') => {
+            by_delimiter(line, '\t', header).or_else(|| by_content(line, header, is_expected))
+        }
+        Some(mark) => by_delimiter(line, mark, header),
+        None => by_alignment(line, header).or_else(|| by_content(line, header, is_expected)),
+    }
+}
+
+fn by_delimiter<'a>(line: &'a str, mark: char, header: &Header) -> Option<Cells<'a>> {
+    let mut found = delimited(line, mark);
+    let mut cells = Cells::default();
+    for &column in &header.columns {
+        let cell = found
+            .next()
+            .or(may_be_blank(column, header).then_some(""))?;
+        cells.0[column as usize] =
+            Some(cell).filter(|cell| cell.is_empty() || fits(column, cell))?;
+    }
+    found.all(str::is_empty).then_some(cells)
+}
+
+fn by_alignment<'a>(line: &'a str, header: &Header) -> Option<Cells<'a>> {
+    let is_ascii = line.is_ascii();
+    let byte = |start: usize| match is_ascii {
+        true => start.min(line.len()),
+        false => line
+            .char_indices()
+            .nth(start)
+            .map_or(line.len(), |(byte, _)| byte),
+    };
+    let mut from = byte(*header.starts.first()?);
+    if !line[..from].trim_start().is_empty() {
+        return None;
+    }
+    let mut cells = Cells::default();
+    for (index, &column) in header.columns.iter().enumerate() {
+        let to = header
+            .starts
+            .get(index + 1)
+            .map_or(line.len(), |&start| byte(start));
+        let padded = &line[from..to];
+        let cell = padded.trim_end();
+        let is_whole = to == line.len() || cell.len() < padded.len();
+        let is_good = match cell {
+            "" => may_be_blank(column, header),
+            _ => is_whole && !cell.starts_with(char::is_whitespace) && fits(column, cell),
+        };
+        if !is_good {
+            return None;
+        }
+        cells.0[column as usize] = cell;
+        from = to;
+    }
+    owner_is_whole(&cells, header).then_some(cells)
+}
+
+/// A member with no host means that a shortened id drew its neighbours into its column.
+fn owner_is_whole(cells: &Cells, header: &Header) -> bool {
+    !header.has(Column::Host) || cells[Column::Member].is_empty() == cells[Column::Host].is_empty()
+}
+
+fn may_be_blank(column: Column, header: &Header) -> bool {
+    use Column::*;
+    matches!(column, Instance | Client | Assignor | Error | Assignment)
+        || header.is_rpk && matches!(column, Member | Host)
+}
+
+fn fits(column: Column, cell: &str) -> bool {
+    use Column::*;
+    match column {
+        Partition | PartitionCount | MemberCount => rows::index(cell).is_some(),
+        Committed | Start | End | Lag | Epoch => rows::figure(cell).is_some(),
+        State => rows::state(cell).is_some(),
+        Instance => !cell.starts_with('/'),
+        Topic | Host | Assignor => !cell.contains(char::is_whitespace),
+        // Two spaces are the gap between columns.
+        Group | Member | Owner | Client => !cell.contains("  "),
+        Coordinator | Assignment | Error | Unused => true,
+    }
+}
+
+fn by_content<'a>(line: &'a str, header: &Header, is_expected: bool) -> Option<Cells<'a>> {
+    const TRIES: usize = 300;
+    const MOST_WORDS: usize = 4096;
+    let mut found: Vec<_> = words(line).take(MOST_WORDS).collect();
+    let attempt = |found: &[(usize, &str)]| {
+        let mut fitting = Fitting {
+            line,
+            header,
+            takes_any_host: is_expected && found.len() == header.columns.len(),
+            cells: Cells::default(),
+            tries_left: TRIES,
+        };
+        fitting
+            .place(&header.columns, found)
+            .then_some(fitting.cells)
+    };
+    attempt(&found).or_else(|| {
+        // Old versions left no gap between a long member id and its `/host`.
+        let glued = found
+            .iter()
+            .rposition(|(_, word)| word.find('/').is_some_and(|at| at > 0))?;
+        let (start, word) = found[glued];
+        let (id, host) = word.split_at(word.rfind('/')?);
+        found.splice(glued..=glued, [(start, id), (start + id.len(), host)]);
+        attempt(&found)
+    })
+}
+
+/// A search for the way to share words among columns, one word each where that works.
+struct Fitting<'a, 'h> {
+    line: &'a str,
+    header: &'h Header,
+    takes_any_host: bool,
+    cells: Cells<'a>,
+    tries_left: usize,
+}
+
+impl Fitting<'_, '_> {
+    fn place(&mut self, columns: &[Column], words: &[(usize, &str)]) -> bool {
+        let Some((&column, later)) = columns.split_first() else {
+            return words.is_empty() && owner_is_whole(&self.cells, self.header);
+        };
+        let blank = may_be_blank(column, self.header).then_some(0);
+        for count in word_counts(column, later.is_empty(), words.len()).chain(blank) {
+            if count > words.len() || self.tries_left == 0 {
+                continue;
+            }
+            self.tries_left -= 1;
+            let (own, rest) = words.split_at(count);
+            let ends = own.first().zip(own.last());
+            let cell = ends.map_or("", |(first, last)| {
+                &self.line[first.0..last.0 + last.1.len()]
+            });
+            self.cells.0[column as usize] = cell;
+            if (cell.is_empty() || self.is_plausible(column, cell)) && self.place(later, rest) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The host is the landmark between ids that may hold spaces.
+    fn is_plausible(&self, column: Column, cell: &str) -> bool {
+        let is_host = || match self.header.is_rpk {
+            true => cell.contains(['/', '.', ':']),
+            false => cell == "-" || cell.starts_with('/'),
+        };
+        match column {
+            Column::Host => self.takes_any_host || is_host(),
+            Column::Coordinator => cell.ends_with(')') || self.takes_any_host,
+            _ => fits(column, cell),
+        }
+    }
+}
+
+fn word_counts(column: Column, is_last: bool, left: usize) -> RangeInclusive<usize> {
+    use Column::*;
+    match column {
+        Assignment | Error if is_last => left.max(1)..=left,
+        Group | Member | Owner | Client => 1..=8,
+        Coordinator => 1..=2,
+        _ => 1..=1,
+    }
+}

@@ -1,0 +1,201 @@
+//! Works out a group's members from blocks that each show a part, and may disagree.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::rows::{MemberRow, Owner};
+use super::runs::Snapshot;
+use crate::model::{Description, GroupKind, GroupState, Member, Name, Roster, TopicPartitions};
+
+/// A member count costs the text a few bytes and us a member each, so all share one allowance.
+const MOST_PLACEHOLDERS: usize = 100_000;
+
+pub struct Describer<'a> {
+    names: FxHashMap<&'a str, Name>,
+    placeholders_left: usize,
+    /// No row was lost, so a member with no row holds nothing.
+    is_whole: bool,
+}
+
+pub struct Described {
+    pub description: Description,
+    /// The blocks name different members or counts, as when the group changed between commands.
+    pub disagrees: bool,
+}
+
+struct Seat<'a> {
+    owner: Owner<'a>,
+    held: Option<Vec<(&'a str, i32)>>,
+}
+
+impl<'a> Describer<'a> {
+    pub fn new(is_whole: bool) -> Self {
+        Self {
+            names: FxHashMap::default(),
+            placeholders_left: MOST_PLACEHOLDERS,
+            is_whole,
+        }
+    }
+
+    pub fn name(&mut self, text: &'a str) -> Name {
+        self.names
+            .entry(text)
+            .or_insert_with(|| text.into())
+            .clone()
+    }
+
+    pub fn describe(&mut self, snapshot: &Snapshot<'a>) -> Described {
+        let summary = snapshot.summary.unwrap_or_default();
+        let mut seats = seats_of_owners(snapshot);
+        let mut roster = if snapshot.shows_owners {
+            Roster::OwnersOnly
+        } else {
+            Roster::Hidden
+        };
+        let mut disagrees = false;
+        if let Some(listed) = &snapshot.members {
+            if seats.keys().all(|id| listed.contains_key(id)) {
+                for row in listed.values() {
+                    disagrees |= !seat_listed(&mut seats, row);
+                }
+                roster = if self.is_whole {
+                    Roster::Complete
+                } else {
+                    Roster::OwnersOnly
+                };
+            } else {
+                disagrees = true;
+            }
+        }
+        let mut state = match summary.state {
+            GroupState::Unknown => snapshot.notice.unwrap_or_default(),
+            stated => stated,
+        };
+        if matches!(state, GroupState::Empty | GroupState::Dead) {
+            match seats.is_empty() {
+                true => roster = Roster::Complete,
+                false => (state, disagrees) = (GroupState::Unknown, true),
+            }
+        }
+        let kind = kind_of(snapshot, state, &seats);
+        let mut members: Vec<Member> = seats.into_values().map(|seat| self.member(seat)).collect();
+        match (summary.member_count, roster) {
+            (None, _) | (_, Roster::Hidden) => {}
+            (Some(count), _) if count == members.len() => roster = Roster::Complete,
+            (Some(count), Roster::OwnersOnly) if count > members.len() && !disagrees => {
+                if self.add_placeholders(count, &mut members) {
+                    roster = Roster::Complete;
+                }
+            }
+            (Some(_), _) => (roster, disagrees) = (Roster::OwnersOnly, true),
+        }
+        // What the tool shows while a classic group rebalances is blank or stale.
+        if state.is_rebalancing() && kind == GroupKind::Classic {
+            members
+                .iter_mut()
+                .for_each(|member| member.assignment = None);
+        }
+        let assignor = summary.assignor.map(|name| self.name(name));
+        let description = Description {
+            kind,
+            state,
+            assignor,
+            members,
+            roster,
+        };
+        Described {
+            description,
+            disagrees,
+        }
+    }
+
+    /// Members that only a count reveals. Every owner has a row, so these hold nothing.
+    fn add_placeholders(&mut self, count: usize, members: &mut Vec<Member>) -> bool {
+        let missing = count - members.len();
+        if !self.is_whole || missing > self.placeholders_left {
+            return false;
+        }
+        self.placeholders_left -= missing;
+        members.extend((1..=missing).map(|number| {
+            let id = Name::from(format!("(not listed {number})"));
+            Member {
+                client_id: id.clone(),
+                id,
+                assignment: Some(Vec::new()),
+                ..Member::default()
+            }
+        }));
+        members.sort_by(|a, b| a.id.cmp(&b.id));
+        true
+    }
+
+    fn member(&mut self, seat: Seat<'a>) -> Member {
+        let by_topic = |mut held: Vec<(&'a str, i32)>| {
+            held.sort_unstable();
+            held.dedup();
+            let topics = held
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|same| TopicPartitions {
+                    topic: self.name(same[0].0),
+                    partitions: same.iter().map(|(_, partition)| *partition).collect(),
+                });
+            topics.collect()
+        };
+        Member {
+            assignment: seat.held.map(by_topic),
+            id: self.name(seat.owner.id),
+            instance_id: seat.owner.instance.map(|id| self.name(id)),
+            client_id: self.name(seat.owner.client),
+            host: self.name(seat.owner.host),
+            ..Member::default()
+        }
+    }
+}
+
+fn seats_of_owners<'a>(snapshot: &Snapshot<'a>) -> BTreeMap<&'a str, Seat<'a>> {
+    let mut seats = BTreeMap::new();
+    for (&place, row) in &snapshot.offsets {
+        if let Some(owner) = row.owner {
+            let seat = seats.entry(owner.id).or_insert(Seat { owner, held: None });
+            seat.held.get_or_insert_default().push(place);
+        }
+    }
+    seats
+}
+
+/// Adds what `--members` says of one member, and returns whether its rows bear that out.
+fn seat_listed<'a>(seats: &mut BTreeMap<&'a str, Seat<'a>>, row: &MemberRow<'a>) -> bool {
+    let seat = seats.entry(row.owner.id).or_insert_with(|| {
+        let idle = || (row.partition_count == Some(0)).then(Vec::new);
+        Seat {
+            owner: row.owner,
+            held: row.assignment.clone().or_else(idle),
+        }
+    });
+    seat.owner.instance = seat.owner.instance.or(row.owner.instance);
+    let counts = seat.held.as_ref().map(Vec::len).zip(row.partition_count);
+    counts.is_none_or(|(held, stated)| held == stated)
+}
+
+fn kind_of(snapshot: &Snapshot, state: GroupState, seats: &BTreeMap<&str, Seat>) -> GroupKind {
+    let summary = snapshot.summary.unwrap_or_default();
+    let mut listed = snapshot.members.iter().flat_map(|members| members.values());
+    let is_kip_848 = summary.has_epoch
+        || summary.assignor == Some("uniform")
+        || matches!(state, GroupState::Assigning | GroupState::Reconciling)
+        || listed.any(|row| row.has_epoch)
+        || !seats.is_empty() && seats.keys().all(|id| is_base64_uuid(id));
+    if is_kip_848 {
+        GroupKind::Consumer
+    } else {
+        GroupKind::Classic
+    }
+}
+
+/// A classic member's id ends in a UUID of 36 characters; a KIP-848 member's is one in 22.
+fn is_base64_uuid(id: &str) -> bool {
+    id.len() == 22
+        && id.ends_with(['A', 'Q', 'g', 'w'])
+        && id.bytes().filter(u8::is_ascii_uppercase).count() >= 2
+}

@@ -1,0 +1,224 @@
+//! Says what could not be read and what the text cannot prove, with the command for the rest.
+
+use std::collections::BTreeMap;
+
+use super::describe::Described;
+use super::lines::Command;
+use super::runs::{Groups, Snapshot};
+use super::samples::Built;
+use super::scan::UNNAMED_GROUP;
+use crate::model::figures::{exact, list};
+use crate::model::{Name, Roster};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Unreadable,
+    TooNarrow,
+    LagDiffers,
+    RowsMissing,
+    ToolFailed,
+}
+
+impl Fault {
+    fn text(self) -> &'static str {
+        match self {
+            Self::Unreadable => {
+                "could not be read as a row, so any lag there is not counted. A row needs a cell \
+                 for each column of its header, on one line"
+            }
+            Self::TooNarrow => {
+                "this table was not read, because it lacks the CURRENT-OFFSET and LOG-END-OFFSET \
+                 columns"
+            }
+            Self::LagDiffers => {
+                "LAG is not LOG-END-OFFSET minus CURRENT-OFFSET; the offsets were used"
+            }
+            Self::RowsMissing => "TOTAL-LAG is more than the rows add up to, so rows are missing",
+            Self::ToolFailed => "the tool reported an error, so its output may be incomplete",
+        }
+    }
+}
+
+/// The lines of each kind of fault. Their text is never repeated: a prompt may hold a secret.
+#[derive(Default)]
+pub struct Faults(BTreeMap<Fault, Vec<usize>>);
+
+impl Faults {
+    pub fn add(&mut self, fault: Fault, line: usize) {
+        self.0.entry(fault).or_default().push(line);
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.values().map(Vec::len).sum()
+    }
+
+    fn notes(&self) -> impl Iterator<Item = String> {
+        self.0
+            .iter()
+            .map(|(fault, lines)| format!("{}: {}.", line_list(lines), fault.text()))
+    }
+}
+
+/// `line 4`, `lines 4, 9-12`.
+fn line_list(lines: &[usize]) -> String {
+    const MOST_SPANS: usize = 40;
+    let mut spans = lines.chunk_by(|a, b| a + 1 == *b);
+    let shown = spans.by_ref().take(MOST_SPANS).map(|span| match span {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => span[0].to_string(),
+    });
+    let shown = shown.collect::<Vec<_>>().join(", ");
+    match (lines.len(), spans.flatten().count()) {
+        (1, _) => format!("Text at line {shown}"),
+        (_, 0) => format!("Text at lines {shown}"),
+        (_, more) => format!("Text at lines {shown} and {} more", exact(more as u64)),
+    }
+}
+
+pub fn nothing_found(faults: &Faults) -> String {
+    let expected = "no consumer group was found in it. Expected a whylag recording, or what \
+                    `kafka-consumer-groups.sh --describe --group GROUP` or `rpk group describe \
+                    GROUP` prints, with its header line.";
+    let notes: Vec<String> = std::iter::once(expected.into())
+        .chain(faults.notes())
+        .collect();
+    notes.join(" ")
+}
+
+pub fn write(groups: &Groups, built: &Built, faults: &Faults, command: &Command) -> Vec<Name> {
+    let text = Text {
+        groups,
+        last: &built.last,
+        command,
+    };
+    let mut notes: Vec<String> = faults.notes().collect();
+    notes.extend(text.doubts());
+    notes.extend(text.rest());
+    notes.push(text.time(built.runs_read));
+    notes.into_iter().map(Name::from).collect()
+}
+
+struct Text<'a> {
+    groups: &'a Groups<'a>,
+    last: &'a [Described],
+    command: &'a Command<'a>,
+}
+
+impl Text<'_> {
+    fn groups_where(&self, holds: impl Fn(&[Snapshot], &Described) -> bool) -> Vec<Name> {
+        let groups = self.groups.iter().zip(self.last);
+        let chosen = groups.filter(|((_, snapshots), last)| holds(snapshots, last));
+        chosen.map(|((id, _), _)| Name::from(*id)).collect()
+    }
+
+    fn doubts(&self) -> Vec<String> {
+        let disagreeing = self.groups_where(|_, last| last.disagrees);
+        let shrunk = self.groups_where(|snapshots, _| {
+            matches!(snapshots, [.., before, last] if last.offsets.len() < before.offsets.len())
+        });
+        let doubts = [
+            (
+                disagreeing,
+                "the blocks disagree about the members, so the group changed between the commands or rows are missing. Run them again.",
+            ),
+            (
+                shrunk,
+                "the last run lists fewer partitions than the one before, so it may be cut short.",
+            ),
+        ];
+        let doubts = doubts.into_iter().filter(|(groups, _)| !groups.is_empty());
+        doubts
+            .map(|(groups, doubt)| format!("For {}, {doubt}", list(groups)))
+            .collect()
+    }
+
+    /// A note for each block that some group lacks.
+    fn rest(&self) -> Vec<String> {
+        let lacks_offsets = self.groups_where(|snapshots, last| {
+            let offsets = snapshots.last().is_some_and(|last| last.offsets.is_empty());
+            offsets || last.description.roster == Roster::Hidden
+        });
+        let lacks_members =
+            self.groups_where(|_, last| last.description.roster != Roster::Complete);
+        let lacks_state = self.groups_where(|snapshots, last| {
+            let is_empty =
+                last.description.roster == Roster::Complete && last.description.members.is_empty();
+            !is_empty && snapshots.last().is_some_and(|last| last.summary.is_none())
+        });
+        let blocks = [
+            (lacks_offsets, "each partition's offsets and owner", ""),
+            (lacks_members, "idle members", " --members"),
+            (lacks_state, "the assignor or the state", " --state"),
+        ];
+        let blocks = blocks.into_iter().filter(|(groups, ..)| !groups.is_empty());
+        let mut notes: Vec<(String, String)> = Vec::new();
+        for (groups, what, flag) in blocks {
+            let command = self.describe_command(&groups, flag);
+            match notes.last_mut().filter(|(_, last)| *last == command) {
+                Some((whats, _)) => *whats += &format!(", or {what}"),
+                None => notes.push((what.into(), command)),
+            }
+        }
+        let note = |(what, command)| {
+            format!("The text does not show {what}. Add the output of: {command}")
+        };
+        notes.into_iter().map(note).collect()
+    }
+
+    fn describe_command(&self, groups: &[Name], flag: &str) -> String {
+        match (self.command.is_rpk, one_group(groups)) {
+            (true, Some(group)) => format!("rpk group describe {group}"),
+            (true, None) => "rpk group describe --regex '.*'".into(),
+            (false, group) => {
+                let group = group.map_or("--all-groups".into(), |group| format!("--group {group}"));
+                format!(
+                    "kafka-consumer-groups.sh --bootstrap-server {} --describe {group}{flag}",
+                    self.cluster()
+                )
+            }
+        }
+    }
+
+    fn cluster(&self) -> String {
+        let config = self
+            .command
+            .config
+            .map(|path| format!(" --command-config {path}"));
+        format!(
+            "{}{}",
+            self.command.bootstrap.unwrap_or("HOST:9092"),
+            config.unwrap_or_default()
+        )
+    }
+
+    fn time(&self, runs_read: usize) -> String {
+        let runs = self
+            .groups
+            .iter()
+            .map(|(_, snapshots)| snapshots.len())
+            .max()
+            .unwrap_or(1);
+        let limit = match runs {
+            1 => "One snapshot cannot show whether lag is growing, or a stall, a slow consumer or a rebalance storm".into(),
+            _ => {
+                let read = if runs_read < runs { format!(" (the last {runs_read} were read)") } else { String::new() };
+                format!("The figures are from the last of {runs} runs{read}. The time between them is unknown, so they give no rate and prove no stall")
+            }
+        };
+        let group = one_group(&self.groups_where(|_, _| true)).map(|group| format!(" -g {group}"));
+        format!(
+            "{limit}. To see that, run: whylag check -b {}{}",
+            self.cluster(),
+            group.unwrap_or_default()
+        )
+    }
+}
+
+/// The only group, as a word for a shell.
+fn one_group(groups: &[Name]) -> Option<String> {
+    match groups {
+        [only] if only.raw() == UNNAMED_GROUP => Some("GROUP".into()),
+        [only] => Some(only.shell_word()),
+        _ => None,
+    }
+}

@@ -1,0 +1,264 @@
+//! Walks the lines once, and hands on each table as a block of rows for each group.
+
+use std::collections::BTreeMap;
+
+use super::cells::{self, Cells};
+use super::header::{Column, Header, Kind};
+use super::lines::{self, Command};
+use super::notes::{Fault, Faults};
+use super::rows::{self, MemberRow, OffsetRow, Summary};
+use super::runs::{Block, Runs};
+
+/// For output from before Kafka 2.2, pasted without its command.
+pub const UNNAMED_GROUP: &str = "(unnamed)";
+
+#[derive(Default)]
+pub struct Scanned<'a> {
+    pub runs: Runs<'a>,
+    pub faults: Faults,
+    /// The last one that was pasted.
+    pub command: Command<'a>,
+}
+
+pub fn scan(text: &str) -> Scanned<'_> {
+    let mut scanner = Scanner {
+        scanned: Scanned::default(),
+        table: Table::new(Header::assumed(), false),
+        named_group: None,
+        summary: None,
+    };
+    for (line, number) in text.lines().zip(1..) {
+        scanner.read(lines::unquoted(line), number);
+    }
+    scanner.end_summary();
+    scanner.end_table();
+    scanner.scanned
+}
+
+struct Scanner<'a> {
+    scanned: Scanned<'a>,
+    table: Table<'a>,
+    /// The group of a table that has no GROUP column, from the lines above it.
+    named_group: Option<&'a str>,
+    /// rpk's block of keys and values, while we are in it.
+    summary: Option<Summary<'a>>,
+}
+
+struct Table<'a> {
+    header: Header,
+    /// The header was in the text, and not assumed.
+    is_headed: bool,
+    blocks: BTreeMap<&'a str, Block<'a>>,
+    /// The group of the last row, and that row's first word.
+    last_row: Option<(&'a str, &'a str)>,
+    /// The line of the last row, or of the header.
+    last_line: usize,
+    /// An unknown line right after a row. If a row follows it too, it was one.
+    suspect: Option<usize>,
+}
+
+impl Table<'_> {
+    fn new(header: Header, is_headed: bool) -> Self {
+        Self {
+            header,
+            is_headed,
+            blocks: BTreeMap::new(),
+            last_row: None,
+            last_line: 0,
+            suspect: None,
+        }
+    }
+}
+
+impl<'a> Scanner<'a> {
+    fn read(&mut self, line: &'a str, number: usize) {
+        let follows_row = self.table.last_line + 1 == number && number > 1;
+        if lines::is_ruling(line) {
+            self.table.last_line += usize::from(follows_row && !line.is_empty());
+        } else if self.read_row(line, number, follows_row) {
+            self.end_summary();
+        } else if let Some(header) = Header::parse(line) {
+            self.start_table(header, number);
+        } else if let Some((group, state)) = lines::notice(line) {
+            self.end_table();
+            self.named_group = Some(group);
+            self.scanned.runs.notice(group, state);
+        } else if let Some(command) = Command::parse(line).filter(|_| line.contains("describe")) {
+            self.end_summary();
+            self.end_table();
+            self.named_group = command.group;
+            self.scanned.command = command;
+        } else if self.read_summary(line, number) || lines::is_log(line) {
+        } else if lines::is_failure(line) {
+            self.scanned.faults.add(Fault::ToolFailed, number);
+        } else {
+            self.judge(line, number, follows_row);
+        }
+    }
+
+    fn start_table(&mut self, header: Header, number: usize) {
+        self.end_summary();
+        self.end_table();
+        if header.kind == Kind::TooNarrow {
+            self.scanned.faults.add(Fault::TooNarrow, number);
+        }
+        self.scanned.command.is_rpk |= header.is_rpk;
+        self.table = Table::new(header, true);
+        self.table.last_line = number;
+    }
+
+    /// The header stays, for a later run that was pasted without its own.
+    fn end_table(&mut self) {
+        for (group, block) in std::mem::take(&mut self.table.blocks) {
+            self.scanned.runs.add(group, block);
+        }
+        self.table.suspect = None;
+    }
+
+    fn read_row(&mut self, line: &'a str, number: usize, follows_row: bool) -> bool {
+        let header = &self.table.header;
+        if matches!(header.kind, Kind::TooNarrow | Kind::Other) {
+            return false;
+        }
+        // Prose cannot pass for a row of offsets, wherever it stands.
+        let is_expected = follows_row || header.kind == Kind::Offsets;
+        let Some(cells) = cells::split(line, header, is_expected) else {
+            return false;
+        };
+        let group = match header.has(Column::Group) {
+            true => cells[Column::Group],
+            false => self.named_group.unwrap_or(UNNAMED_GROUP),
+        };
+        if self.add_row(group, &cells, number).is_none() {
+            return false;
+        }
+        if let Some(suspect) = self
+            .table
+            .suspect
+            .take()
+            .filter(|suspect| suspect + 1 == number)
+        {
+            self.report_damage(suspect);
+        }
+        let start = line
+            .trim_start_matches(['|', '│'])
+            .split_whitespace()
+            .next();
+        self.table.last_row = Some((group, start.unwrap_or_default()));
+        self.table.last_line = number;
+        true
+    }
+
+    fn add_row(&mut self, group: &'a str, cells: &Cells<'a>, number: usize) -> Option<()> {
+        let Table {
+            header,
+            blocks,
+            is_headed,
+            ..
+        } = &mut self.table;
+        match header.kind {
+            Kind::Offsets => {
+                let place = (
+                    rows::given(cells[Column::Topic])?,
+                    rows::index(cells[Column::Partition])?,
+                );
+                let row = OffsetRow::of(cells, header);
+                match (row.adds_up(), *is_headed) {
+                    (true, _) => {}
+                    (false, true) => self.scanned.faults.add(Fault::LagDiffers, number),
+                    (false, false) => return None,
+                }
+                if !cells[Column::Error].is_empty() {
+                    self.scanned.faults.add(Fault::ToolFailed, number);
+                }
+                let block = blocks.entry(group).or_default();
+                block.shows_owners = header.has(Column::Member) || header.has(Column::Owner);
+                block.offsets.insert(place, row);
+            }
+            Kind::Members => {
+                let row = MemberRow::of(cells)?;
+                let members = &mut blocks.entry(group).or_default().members;
+                members.insert(row.owner.id, row);
+            }
+            _ => blocks.entry(group).or_default().summary = Some(Summary::of(cells)),
+        }
+        Some(())
+    }
+
+    fn read_summary(&mut self, line: &'a str, number: usize) -> bool {
+        let line = line.trim();
+        let (key, value) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let value = value.trim_start();
+        if key == "GROUP" {
+            self.end_summary();
+            self.end_table();
+            self.named_group = Some(value);
+            self.summary = Some(Summary::default());
+            return true;
+        }
+        let Some(summary) = &mut self.summary else {
+            return false;
+        };
+        match key {
+            "COORDINATOR" | "COORDINATOR-NODE" => summary.coordinator = rows::index(value),
+            "COORDINATOR-PARTITION" => {}
+            "STATE" => summary.state = rows::state(value).unwrap_or_default(),
+            "BALANCER" => summary.assignor = rows::given(value),
+            "MEMBERS" => summary.member_count = rows::count(value),
+            "TOTAL-LAG" => {
+                summary.total_lag = rows::figure(value).flatten().map(|lag| (lag, number))
+            }
+            "ERROR" => self.scanned.faults.add(Fault::ToolFailed, number),
+            _ => return false,
+        }
+        true
+    }
+
+    fn end_summary(&mut self) {
+        let summary = self
+            .summary
+            .take()
+            .filter(|summary| summary.member_count.is_some());
+        if let Some(group) = self.named_group.filter(|_| summary.is_some()) {
+            self.scanned.command.is_rpk = true;
+            self.scanned.runs.add(
+                group,
+                Block {
+                    summary,
+                    ..Block::default()
+                },
+            );
+        }
+    }
+
+    /// Decides whether a line that is nothing we know was meant as a row.
+    fn judge(&mut self, line: &str, number: usize, follows_row: bool) {
+        let Table {
+            header,
+            last_row,
+            is_headed,
+            ..
+        } = &self.table;
+        if matches!(header.kind, Kind::TooNarrow | Kind::Other) {
+            return;
+        }
+        let is_first =
+            follows_row && *is_headed && last_row.is_none() && header.kind == Kind::Offsets;
+        let is_delimited = header
+            .delimiter
+            .is_some_and(|mark| line.matches(mark).count() >= 3);
+        if is_delimited
+            || lines::is_damaged_row(line, last_row.map(|(_, start)| start), follows_row)
+            || is_first && line.split_whitespace().count() >= 3
+        {
+            self.report_damage(number);
+            self.table.last_line = number;
+        } else if follows_row {
+            self.table.suspect = Some(number);
+        }
+    }
+
+    fn report_damage(&mut self, number: usize) {
+        self.scanned.faults.add(Fault::Unreadable, number);
+    }
+}
