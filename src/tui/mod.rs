@@ -5,6 +5,7 @@ mod cursor;
 mod dashboard;
 mod filter;
 mod frame;
+mod freshness;
 mod group;
 mod handover;
 mod keys;

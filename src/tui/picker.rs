@@ -4,7 +4,7 @@ use super::keys::Motion;
 use super::paint::table::Window;
 
 pub struct Picker<K> {
-    /// Until the user moves, the first row is selected, whatever it holds.
+    /// Until the user moves, the first or the suggested row is selected, whatever it holds.
     chosen: Option<K>,
     /// Where it was last seen. If the item is gone, its successor stands in.
     index: usize,
@@ -24,6 +24,13 @@ impl<K> Default for Picker<K> {
 }
 
 impl<K: PartialEq> Picker<K> {
+    /// Selects a row for as long as the user has not moved.
+    pub fn suggest(&mut self, index: Option<usize>) {
+        if self.chosen.is_none() {
+            self.index = index.unwrap_or(0);
+        }
+    }
+
     pub fn locate<T>(&mut self, rows: &[T], key: impl Fn(&T) -> K) -> Option<usize> {
         self.index = self.index.min(rows.len().checked_sub(1)?);
         if let Some(chosen) = &self.chosen

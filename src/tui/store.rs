@@ -7,17 +7,14 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::cursor::Cursor;
+use super::freshness::SLOWEST_POLL;
 use super::group::Group;
 use super::memo::Memo;
 use super::paint::series::Period;
 use crate::advise::{self, Advice, Client, Outcome};
 use crate::diagnose::{self, ClusterFinding, Diagnosis, Episode, GroupSummary, Health, Monitor};
 use crate::history::{GroupView, History, Pulse, TopicSummary};
-use crate::model::{Name, Origin, OriginKind, Sample, Time, Unknown};
-
-/// Quiet groups are read this seldom.
-const SLOWEST_POLL: Duration = Duration::from_secs(30);
-const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+use crate::model::{Name, Origin, OriginKind, Sample, Time};
 
 pub struct Store {
     monitor: Monitor,
@@ -26,9 +23,9 @@ pub struct Store {
     /// Rises whenever an answer may have changed.
     version: u64,
     /// The wall clock.
-    now: Time,
+    pub now: Time,
     /// The time between the last two samples.
-    poll_gap: Duration,
+    pub poll_gap: Duration,
     hides_findings: bool,
     overview: Memo<u64, Vec<GroupSummary>>,
     cluster_findings: Memo<u64, Vec<ClusterFinding>>,
@@ -145,38 +142,6 @@ impl Store {
             Cursor::Paused { edge, .. } => edge,
         };
         Some(Period { from, to })
-    }
-
-    /// How old a reading is: by the wall clock when live, and otherwise at the cursor.
-    pub fn age(&self, read: Time) -> Duration {
-        match (self.origin.kind, self.cursor) {
-            (OriginKind::Live, Cursor::Latest) => self.now.since(read),
-            _ => self.time().unwrap_or(read).since(read),
-        }
-    }
-
-    /// Whether samples have stopped coming.
-    pub fn is_overdue(&self) -> bool {
-        let patience = (self.poll_gap * 3).max(LEAST_PATIENCE);
-        self.time().is_some_and(|last| self.age(last) > patience)
-    }
-
-    /// Why no broker answered.
-    pub fn outage(&self) -> Option<&Unknown> {
-        self.history().cluster(self.cursor.at())?.as_ref().err()
-    }
-
-    pub fn is_stale(&self, problem: &Option<Unknown>) -> bool {
-        problem.is_some() || self.outage().is_some() || self.is_overdue()
-    }
-
-    /// Old figures prove nothing good, though they keep their alarms.
-    pub fn health(&self, diagnosis: &Diagnosis, problem: &Option<Unknown>) -> Health {
-        match diagnosis.health {
-            Health::Silenced => Health::Silenced,
-            health if self.is_stale(problem) => health.max(Health::Unknown),
-            health => health,
-        }
     }
 
     /// Worst first, or by name while that would give a finding away.

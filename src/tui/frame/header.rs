@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use crate::model::{OriginKind, figures};
+use crate::model::{Name, OriginKind, Time, figures};
 use crate::tui::keys::Place;
 use crate::tui::paint::{self, inset, take_top, text, theme};
 use crate::tui::screens::Trail;
@@ -14,7 +14,7 @@ const MOST_ALERT_LINES: usize = 3;
 
 pub fn draw(store: &Store, trail: &Trail, area: &mut Rect, buf: &mut Buffer) {
     let top = take_top(area, 1);
-    let status = status(store);
+    let status = status(store, trail.group());
     let room = usize::from(top.width).saturating_sub(status.width() + 1);
     paint::ends(breadcrumbs(store, trail, room), status, top, buf);
 
@@ -26,7 +26,7 @@ pub fn draw(store: &Store, trail: &Trail, area: &mut Rect, buf: &mut Buffer) {
 
 /// The last crumb keeps its room longest.
 fn breadcrumbs(store: &Store, trail: &Trail, room: usize) -> Line<'static> {
-    let mut line = Line::from(theme::badge("whylag", theme::ACCENT));
+    let mut line = Line::from(Span::styled(" whylag ", theme::KEY));
     let mut room = room.saturating_sub(line.width() + 1);
     let crumbs = [store.origin.label.to_string()]
         .into_iter()
@@ -50,9 +50,9 @@ fn breadcrumbs(store: &Store, trail: &Trail, room: usize) -> Line<'static> {
     line
 }
 
-fn status(store: &Store) -> Line<'static> {
+fn status(store: &Store, group: Option<&Name>) -> Line<'static> {
     let paused = store.cursor().is_paused();
-    let stale = store.is_stale(&None);
+    let stale = store.is_cut_off();
     let source = match store.origin.kind {
         OriginKind::Simulated => Some(("SIMULATED", theme::UNKNOWN)),
         OriginKind::Recording => Some(("RECORDING", theme::ACCENT)),
@@ -79,10 +79,27 @@ fn status(store: &Store) -> Line<'static> {
     }
     line.push_span(format!("{time} UTC "));
     if store.origin.kind == OriginKind::Live && !paused && store.outage().is_none() {
-        let age = figures::span(store.age(time));
+        let age = age(store, group, time);
         line.push_span(theme::muted(format!("· data {age} old ")));
     }
     line
+}
+
+/// Of the group in view, or from the newest reading to the oldest: quiet groups are read seldom.
+fn age(store: &Store, group: Option<&Name>, newest: Time) -> String {
+    let overview = store.overview();
+    let shown = overview
+        .iter()
+        .filter(|row| group.map_or(row.problem.is_none(), |id| row.id == *id));
+    let oldest = shown
+        .filter_map(|row| Some(row.pulse?.at))
+        .min()
+        .unwrap_or(newest);
+    let [least, most] = [newest, oldest].map(|read| figures::span(store.age(read)));
+    match group.is_some() || least == most {
+        true => most,
+        false => format!("{least}-{most}"),
+    }
 }
 
 fn alerts(store: &Store, place: Place, width: usize) -> Vec<Line<'static>> {

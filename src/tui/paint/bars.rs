@@ -9,6 +9,7 @@ use super::theme;
 const LEVELS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
 /// One eighth short of a cell, so that the bars of neighbouring rows stay apart.
 pub const SOLID: &str = "▇";
+/// Where there is colour to tell them apart, the look draws it as [`SOLID`].
 pub const SHORTFALL: &str = "▒";
 pub const SURPLUS: &str = "»";
 

@@ -3,6 +3,8 @@
 use ratatui::buffer::Buffer;
 use ratatui::style::Color;
 
+use super::bars;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Look {
     pub no_color: bool,
@@ -11,15 +13,15 @@ pub struct Look {
 
 /// Each drawing character, under the ASCII one that stands in for it.
 const STAND_INS: &[(char, &str)] = &[
-    ('+', "╭╮╰╯┌┐└┘├┤┬┴▓"),
+    ('+', "╭╮╰╯┌┐└┘├┤┬┴"),
     ('-', "─▃"),
     ('|', "│┊"),
     ('#', "█▇■"),
     ('_', "▁"),
     ('.', "▂·"),
-    ('=', "▄▅━"),
-    ('*', "▆◆"),
-    (':', "▒░"),
+    ('=', "▄━"),
+    ('*', "▅▆◆"),
+    ('/', "▒"),
     ('>', "›▶→»"),
     ('<', "←"),
     ('^', "↑"),
@@ -49,6 +51,8 @@ impl Look {
         for cell in &mut buf.content {
             if self.no_color {
                 cell.fg = Color::Reset;
+            } else if !self.ascii && cell.symbol() == bars::SHORTFALL {
+                cell.set_symbol(bars::SOLID);
             }
             if self.ascii && !cell.symbol().is_ascii() {
                 let stands_in = |(_, drawn): &&(char, &str)| drawn.contains(cell.symbol());

@@ -4,7 +4,7 @@ use crate::history::Pulse;
 use crate::model::Time;
 
 /// A stretch of time, both ends included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Period {
     pub from: Time,
     pub to: Time,

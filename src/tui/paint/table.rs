@@ -19,6 +19,8 @@ pub struct Column<'a, T> {
     most: usize,
     /// Columns with a higher number go first when room is short.
     spare: u8,
+    /// It is left out of a narrower table, to leave the others room to grow.
+    from_width: usize,
     alignment: Alignment,
     cell: Cell<'a, T>,
 }
@@ -35,6 +37,7 @@ impl<'a, T> Column<'a, T> {
             least,
             most: most.max(least),
             spare: 0,
+            from_width: 0,
             alignment: Alignment::Left,
             cell: Box::new(cell),
         }
@@ -49,6 +52,10 @@ impl<'a, T> Column<'a, T> {
             alignment: Alignment::Right,
             ..Self::wide(title, (width, width), move |item, _| cell(item).into())
         }
+    }
+
+    pub fn beyond(self, from_width: usize) -> Self {
+        Self { from_width, ..self }
     }
 
     pub fn spare(self, spare: u8) -> Self {
@@ -130,6 +137,7 @@ impl<T> Table<'_, T> {
 
     /// Drops the columns that do not fit, and shares out the room that is left.
     fn fit(&mut self, room: usize) -> (usize, Vec<usize>) {
+        self.columns.retain(|column| column.from_width <= room);
         let widest = self.widest_name.max(self.title.len());
         let least_name = widest.min(room / 4);
         let needed = |columns: &[Column<T>]| {

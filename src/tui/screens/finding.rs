@@ -7,7 +7,7 @@ use ratatui::widgets::{Block, Borders, Widget};
 
 use super::{Destination, Scene, Screen, outcome, verdict};
 use crate::diagnose::{Finding, Step};
-use crate::model::Name;
+use crate::model::{Name, figures};
 use crate::tui::Look;
 use crate::tui::group::Group;
 use crate::tui::keys::{Action, Place};
@@ -191,9 +191,15 @@ impl Page {
             self.width.min(WIDEST_PROSE),
         ));
         for code in &step.code {
-            let indent = Span::raw(" ".repeat(LABEL_WIDTH + 2));
-            self.lines
-                .extend(text::hang(indent, code, theme::CODE.bold(), self.width));
+            // A line that must be broken starts further left, and its other parts are marked.
+            let fits = Span::raw(code).width() + LABEL_WIDTH + 2 <= self.width;
+            let indent = " ".repeat(if fits { LABEL_WIDTH + 2 } else { 2 });
+            let mut lines = text::hang(indent.into(), code, theme::CODE.bold(), self.width);
+            lines
+                .iter_mut()
+                .skip(1)
+                .for_each(|line| line.spans[0] = theme::muted("… "));
+            self.lines.extend(lines);
         }
     }
 
@@ -222,7 +228,7 @@ impl Page {
         );
         facts.extend(
             view.cadence
-                .map(|gap| format!("commits every {}", crate::model::figures::span(gap))),
+                .map(|gap| format!("commits every {}", figures::span(gap))),
         );
         facts.extend(view.coordinator.map(|id| format!("coordinator {id}")));
         self.section("Group", [format!("{}: {}", view.id, facts.join(", "))]);

@@ -123,6 +123,10 @@ impl Screen for GroupScreen {
         let width = usize::from(area.width).saturating_sub(2);
         let mut top = text::limit(verdict::headline(store, group, width), 4);
         top.push(totals(store, &group.view, width));
+        if usize::from(area.height) >= TALL {
+            top.insert(0, Line::default());
+            top.push(Line::default());
+        }
         let room = inset(take_top(&mut area, top.len()), 1);
         paint::put_lines(top, room, buf);
 
@@ -138,7 +142,7 @@ impl Screen for GroupScreen {
             Place::Partitions => self.partitions.draw(scene, group, inner, buf),
             Place::Timeline => self.timeline.draw(scene, group, look, inner, buf),
             Place::WhatIf => self.what_if.draw(scene, group, inner, buf),
-            _ => self.consumers.draw(scene, group, inner, buf),
+            _ => self.consumers.draw(scene, group, look, inner, buf),
         };
         let room = usize::from(area.width).saturating_sub(captions.position.width() + 6);
         let legend = text::clip(captions.legend, room);
@@ -194,5 +198,5 @@ fn totals(store: &Store, view: &GroupView, width: usize) -> Line<'static> {
     }
     let gap = if width < 90 { 2 } else { 3 };
     let line = text::join([lag].into_iter().chain(parts), gap, width);
-    cells::fade(line, store.is_stale(&view.problem))
+    cells::fade(line, store.is_stale(view))
 }

@@ -1,4 +1,5 @@
-//! Every partition as a shaded cell. Where they outnumber the cells, the worst of each few shows.
+//! Every partition as one cell, higher and warmer with its lag or traffic. Where partitions
+//! outnumber the cells, the worst of each few shows.
 
 use std::ops::Range;
 
@@ -10,9 +11,12 @@ use crate::history::{GroupView, Pace, PartitionView};
 use crate::model::{Name, figures};
 use crate::tui::paint::{bars, table, text, theme};
 
-const WIDEST_CELL: usize = 6;
-const SHADES: [&str; 5] = ["·", "░", "▒", "▓", "█"];
+const WIDEST_CELL: usize = 4;
+/// A pointer, two cells of heat, a space and a figure.
+const CELL_WITH_FIGURE: usize = 10;
+const SHADES: [&str; 5] = ["▁", "▂", "▄", "▅", "▇"];
 
+/// From best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Heat {
     Shade(u8),
@@ -20,65 +24,68 @@ enum Heat {
     Still,
 }
 
+/// A name, and the partitions under it.
+type Band = (Name, Range<usize>);
+
 pub struct HeatMap {
     cells: Vec<Heat>,
-    topics: Vec<(Name, Range<usize>)>,
-    styles: [Style; 5],
-    /// What is shown, and the value of the darkest shade.
-    scale: (&'static str, String),
+    values: Vec<Option<f64>>,
+    topics: Vec<Band>,
+    measure: Measure,
+    most: f64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Measure {
+    Lag,
+    Traffic,
+}
+
+impl Measure {
+    fn of(self, partition: &PartitionView) -> Option<f64> {
+        match self {
+            Self::Lag => partition.flow.lag.map(|lag| lag as f64),
+            Self::Traffic => partition.flow.in_rate,
+        }
+    }
+
+    fn write(self, value: f64) -> String {
+        match self {
+            Self::Lag => figures::count(value as u64),
+            Self::Traffic => figures::speed(value),
+        }
+    }
+
+    /// The sawtooth of a partition that keeps up stays cool, and so does average traffic.
+    fn most(self, view: &GroupView) -> f64 {
+        let average = view.flow.in_rate.unwrap_or(0.0) / view.partitions.len().max(1) as f64;
+        let top = |partition: &PartitionView| match self {
+            Self::Lag => cells::lag_scale(&[self.of(partition)], &partition.flow),
+            Self::Traffic => self.of(partition).unwrap_or(0.0).max(average * 2.0),
+        };
+        view.partitions.iter().map(top).fold(0.0, f64::max)
+    }
 }
 
 impl HeatMap {
-    pub fn of_lag(view: &GroupView) -> Self {
-        let lag = |partition: &PartitionView| partition.flow.lag.map(|lag| lag as f64);
-        // The sawtooth of a partition that keeps up stays cool.
-        let top = |partition: &PartitionView| cells::lag_scale(&[lag(partition)], &partition.flow);
-        let most = view.partitions.iter().map(top).fold(0.0, f64::max);
-        let styles = [
-            theme::MUTED,
-            theme::ACCENT,
-            theme::ACCENT,
-            theme::WARNING,
-            theme::WARNING,
-        ];
-        let heat = |partition: &PartitionView| match partition.flow.pace {
-            Pace::Still(_) => Heat::Still,
-            _ => shade(lag(partition), most),
+    pub fn new(view: &GroupView, measure: Measure) -> Self {
+        let most = measure.most(view);
+        let heat = |partition: &PartitionView| match (partition.flow.pace, measure.of(partition)) {
+            (Pace::Still(_), _) if measure == Measure::Lag => Heat::Still,
+            (_, Some(value)) => Heat::Shade(bars::share(value, most, SHADES.len() - 1) as u8),
+            (_, None) => Heat::Unknown,
         };
-        Self::new(view, heat, styles, ("lag", figures::count(most as u64)))
-    }
-
-    pub fn of_traffic(view: &GroupView) -> Self {
-        let most = view
-            .partitions
-            .iter()
-            .filter_map(|p| p.flow.in_rate)
-            .fold(0.0, f64::max);
-        let heat = |partition: &PartitionView| shade(partition.flow.in_rate, most);
-        Self::new(
-            view,
-            heat,
-            [theme::ACCENT; 5],
-            ("traffic", figures::rate(most)),
-        )
-    }
-
-    fn new(
-        view: &GroupView,
-        heat: impl Fn(&PartitionView) -> Heat,
-        styles: [Style; 5],
-        scale: (&'static str, String),
-    ) -> Self {
         let mut end = 0;
-        let topic = |partitions: &[PartitionView]| {
+        let band = |partitions: &[PartitionView]| {
             end += partitions.len();
             (partitions[0].topic.clone(), end - partitions.len()..end)
         };
         Self {
             cells: view.partitions.iter().map(heat).collect(),
-            topics: view.by_topic().map(topic).collect(),
-            styles,
-            scale,
+            values: view.partitions.iter().map(|p| measure.of(p)).collect(),
+            topics: view.by_topic().map(band).collect(),
+            measure,
+            most,
         }
     }
 
@@ -96,89 +103,78 @@ impl HeatMap {
             figures::plural(self.topics.len(), "topic").into(),
             0..self.cells.len(),
         )];
-        let bands: &[(Name, Range<usize>)] = if self.topics.len() > height {
-            &all
-        } else {
-            &self.topics
-        };
+        let by_topic = self.topics.len() <= height;
+        let bands: &[Band] = if by_topic { &self.topics } else { &all };
         let label_width = table::widest(bands.iter().map(|band| &band.0)).min(width / 5);
         let room = width.saturating_sub(label_width + 2).max(1);
-        let longest = bands.iter().map(|band| band.1.len()).max().unwrap_or(1);
-        let lines_for = |each: usize| {
-            bands
-                .iter()
-                .map(|band| band.1.len().div_ceil(each * room))
-                .sum::<usize>()
-        };
-        let fewest = self.cells.len().div_ceil(room * height);
-        let each = (fewest..longest)
-            .find(|&each| lines_for(each) <= height)
-            .unwrap_or(longest);
-        let cell_width = (room / longest).clamp(1, WIDEST_CELL);
+        let (cell_width, across, each) = grid(bands, room, height);
 
         let names: Vec<String> = bands.iter().map(|band| band.0.to_string()).collect();
-        let names = text::shorten_all(
-            &names.iter().map(String::as_str).collect::<Vec<_>>(),
-            label_width,
-        );
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
         let mut lines = Vec::new();
-        for (name, (_, band)) in names.into_iter().zip(bands) {
-            for start in band.clone().step_by(each * room) {
+        for (name, (_, band)) in text::shorten_all(&names, label_width).iter().zip(bands) {
+            for start in band.clone().step_by(each * across) {
                 let label = match start - band.start {
                     0 => Span::raw(name.clone()),
-                    first if bands.len() == self.topics.len() => {
-                        theme::muted(format!("{first:>label_width$}"))
-                    }
+                    first if by_topic => theme::muted(format!("{first:>label_width$}")),
                     _ => Span::default(),
                 };
-                let padding = " ".repeat((label_width + 2).saturating_sub(label.width()));
-                let mut line = Line::from(vec![label, padding.into()]);
-                for first in (start..band.end.min(start + each * room)).step_by(each) {
-                    let covered = first..band.end.min(first + each);
-                    let is_selected = selected.is_some_and(|index| covered.contains(&index));
-                    line.extend(self.cell(covered, cell_width, is_selected));
-                }
-                lines.push(line);
+                let firsts = (start..band.end.min(start + each * across)).step_by(each);
+                let cell = |first: usize| {
+                    self.cell(first..band.end.min(first + each), cell_width, selected)
+                };
+                let cells = firsts.flat_map(cell).collect();
+                lines.push(text::columns(
+                    [(label.into(), label_width), (cells, room)],
+                    2,
+                ));
             }
         }
         (lines, self.legend(each))
     }
 
-    fn cell(&self, covered: Range<usize>, width: usize, selected: bool) -> [Span<'static>; 2] {
-        let (shape, style) = self.shape(
+    fn cell(
+        &self,
+        covered: Range<usize>,
+        width: usize,
+        selected: Option<usize>,
+    ) -> Vec<Span<'static>> {
+        let selected = selected.is_some_and(|index| covered.contains(&index));
+        let value = self.values[covered.start];
+        let (shape, style) = shape(
             self.cells[covered]
                 .iter()
                 .copied()
                 .max()
                 .unwrap_or(Heat::Unknown),
         );
-        match (width, selected) {
-            (1, true) => [Span::styled("◆", theme::STRONG), Span::default()],
-            (1, false) => [Span::styled(shape, style), Span::default()],
-            _ => [
-                theme::strong(if selected { "▶" } else { " " }),
-                Span::styled(shape.repeat(width - 1), style),
-            ],
-        }
-    }
-
-    fn shape(&self, heat: Heat) -> (&'static str, Style) {
-        match heat {
-            Heat::Shade(shade) => (SHADES[usize::from(shade)], self.styles[usize::from(shade)]),
-            Heat::Unknown => ("?", theme::UNKNOWN),
-            Heat::Still => ("!", theme::CRITICAL.bold()),
+        let pointer = Span::styled(if selected { "▶" } else { " " }, theme::STRONG);
+        match width {
+            1 if selected => vec![Span::styled(shape, theme::STRONG.underlined())],
+            1 => vec![Span::styled(shape, style)],
+            CELL_WITH_FIGURE => {
+                let figure = value
+                    .map(|value| self.measure.write(value))
+                    .unwrap_or_default();
+                vec![
+                    pointer,
+                    Span::styled(shape.repeat(2), style),
+                    format!(" {figure:6}").into(),
+                ]
+            }
+            _ => vec![pointer, Span::styled(shape.repeat(width - 1), style)],
         }
     }
 
     fn legend(&self, each: usize) -> Line<'static> {
-        let mut scale = Line::from(theme::muted(format!("{} 0 ", self.scale.0)));
-        scale.extend(
-            SHADES
-                .into_iter()
-                .zip(self.styles)
-                .map(|(shape, style)| Span::styled(shape, style)),
-        );
-        scale.push_span(theme::muted(format!(" {}", self.scale.1)));
+        let name = match self.measure {
+            Measure::Lag => "lag",
+            Measure::Traffic => "in/s",
+        };
+        let mut scale = Line::from(theme::muted(format!("{name} 0 ")));
+        let shades = (0..SHADES.len() as u8).map(|shade| shape(Heat::Shade(shade)));
+        scale.extend(shades.map(|(shape, style)| Span::styled(shape, style)));
+        scale.push_span(theme::muted(format!(" {}", self.measure.write(self.most))));
         let mut parts = vec![scale];
         if self.cells.contains(&Heat::Still) {
             parts.push(bars::legend("!", theme::CRITICAL, "no commits"));
@@ -190,8 +186,44 @@ impl HeatMap {
     }
 }
 
-fn shade(value: Option<f64>, most: f64) -> Heat {
-    value.map_or(Heat::Unknown, |value| {
-        Heat::Shade(bars::share(value, most, 4) as u8)
-    })
+/// The roomiest grid that fits: the width of a cell, cells a line, and partitions a cell.
+fn grid(bands: &[Band], room: usize, height: usize) -> (usize, usize, usize) {
+    let lengths = || bands.iter().map(|band| band.1.len());
+    let lines = |per_line: usize| {
+        lengths()
+            .map(|length| length.div_ceil(per_line.max(1)))
+            .sum::<usize>()
+    };
+    let longest = lengths().max().unwrap_or(1);
+    // Lines that start at round numbers make a partition easy to find.
+    let across = |width: usize| match room / width {
+        many if many > 10 && many < longest => many / 10 * 10,
+        cells => cells.max(1),
+    };
+    let compact = bands.len().max(height / 2);
+    let roomy = [CELL_WITH_FIGURE, WIDEST_CELL, 3, 2];
+    if let Some(width) = roomy
+        .into_iter()
+        .find(|&width| width <= room && lines(across(width)) <= compact)
+    {
+        return (width, across(width), 1);
+    }
+    let fewest = lengths().sum::<usize>().div_ceil(across(1) * height);
+    let each = (fewest..longest).find(|&each| lines(each * across(1)) <= height);
+    (1, across(1), each.unwrap_or(longest))
+}
+
+fn shape(heat: Heat) -> (&'static str, Style) {
+    let styles = [
+        theme::MUTED,
+        theme::ACCENT,
+        theme::ACCENT,
+        theme::WARNING,
+        theme::WARNING,
+    ];
+    match heat {
+        Heat::Shade(shade) => (SHADES[usize::from(shade)], styles[usize::from(shade)]),
+        Heat::Unknown => ("?", theme::UNKNOWN),
+        Heat::Still => ("!", theme::CRITICAL.bold()),
+    }
 }

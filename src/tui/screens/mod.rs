@@ -2,6 +2,8 @@
 
 mod cells;
 mod comparison;
+mod consumer_cells;
+mod consumer_rows;
 mod consumers;
 mod finding;
 mod group;

@@ -1,6 +1,7 @@
 //! Every group, worst first, with the cause of the selected one spelled out.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use ratatui::buffer::Buffer;
@@ -9,7 +10,7 @@ use ratatui::text::{Line, Span};
 
 use super::verdict::Verdict;
 use super::{Destination, Scene, Screen, cells, descending, next};
-use crate::diagnose::{GroupSummary, Health};
+use crate::diagnose::{ClusterFinding, GroupSummary, Health};
 use crate::history::Flow;
 use crate::model::{Name, figures};
 use crate::tui::Look;
@@ -179,7 +180,7 @@ impl Screen for Overview {
         let table = Table {
             title: "GROUP",
             name: &id,
-            mark: &|group| theme::mark(store.health(&group.diagnosis, &group.problem)),
+            mark: &|group| theme::mark(store.health(group.diagnosis.health, group)),
             widest_name: rows.widest_name,
             columns: columns(store, rows.longest_cause),
         };
@@ -196,7 +197,7 @@ impl Screen for Overview {
 fn columns(store: &Store, longest_cause: usize) -> Vec<Column<'_, GroupSummary>> {
     let figure = |title, width, cell: fn(&Flow) -> Line<'static>| {
         Column::figure(title, width, move |group: &GroupSummary| {
-            cells::fade(cell(&flow(group)), store.is_stale(&group.problem))
+            cells::fade(cell(&flow(group)), store.is_stale(group))
         })
     };
     let mut columns = vec![
@@ -207,19 +208,14 @@ fn columns(store: &Store, longest_cause: usize) -> Vec<Column<'_, GroupSummary>>
     ];
     if let Some(now) = store.time().filter(|_| store.has_clock()) {
         let spark = move |group: &GroupSummary, width| {
-            let spark = cells::spark(
-                store.pulses(&group.id),
-                group.pulse.map_or(now, |pulse| match group.problem {
-                    Some(_) => now,
-                    None => pulse.at,
-                }),
-                &flow(group),
-                width,
-            );
-            cells::fade(spark.into(), store.is_stale(&group.problem))
+            let stale = store.is_stale(group);
+            let to = group.pulse.filter(|_| !stale).map_or(now, |pulse| pulse.at);
+            let spark = cells::spark(store.pulses(&group.id), to, &flow(group), width);
+            cells::fade(spark.into(), stale)
         };
         columns.extend([
             Column::wide("TREND", (5, 12), spark).spare(2),
+            figure("GROWTH", 8, |flow| cells::trend(flow).into()).beyond(150),
             figure("BEHIND", 6, |flow| cells::behind(flow).into()).spare(1),
             figure("CLEARS", 6, |flow| cells::catch_up(flow.catch_up()).into()).spare(1),
         ]);
@@ -233,7 +229,7 @@ fn cause(store: &Store, group: &GroupSummary, width: usize) -> Line<'static> {
     if diagnosis.findings.iter().any(|finding| finding.loses_data) {
         line.push_span(Span::styled("LOSS ", theme::CRITICAL.bold()));
     }
-    let stale = store.is_stale(&group.problem);
+    let stale = store.is_stale(group);
     if stale && group.pulse.is_some() {
         line.push_span(Span::styled("stale ", theme::UNKNOWN));
     }
@@ -244,7 +240,7 @@ fn cause(store: &Store, group: &GroupSummary, width: usize) -> Line<'static> {
     let words = match diagnosis.findings.first() {
         Some(headline) if width < SENTENCE_WIDTH => headline.rule.into(),
         None if stale && diagnosis.health == Health::Healthy => String::new(),
-        _ => diagnosis.summary.clone(),
+        _ => text::first_clauses(&diagnosis.summary, width.saturating_sub(line.width())).into(),
     };
     line.push_span(Span::styled(words, style));
     line
@@ -256,14 +252,11 @@ fn tally(store: &Store, width: usize) -> Line<'static> {
     if store.hides_findings() || groups.is_empty() {
         return Line::default();
     }
-    let stale = store.is_stale(&None);
-    let mut counts = std::collections::BTreeMap::<Health, u64>::new();
+    let mut counts = BTreeMap::<Health, u64>::new();
     for group in groups.iter() {
-        let health = match stale || group.problem.is_some() {
-            true => store.health(&group.diagnosis, &group.problem),
-            false => group.diagnosis.health,
-        };
-        *counts.entry(health).or_default() += 1;
+        *counts
+            .entry(store.health(group.diagnosis.health, group))
+            .or_default() += 1;
     }
     let entry = |(health, count): (Health, u64)| {
         let words = format!(" {} {}", figures::exact(count), health.name());
@@ -277,7 +270,7 @@ fn tally(store: &Store, width: usize) -> Line<'static> {
 
 fn cluster_causes(store: &Store, width: usize) -> Vec<Line<'static>> {
     let causes = store.cluster_findings();
-    let paragraph = |cause: &crate::diagnose::ClusterFinding| {
+    let paragraph = |cause: &ClusterFinding| {
         let badge = theme::badge("CLUSTER", theme::health(cause.finding.severity.into()));
         let hurt = figures::plural(cause.groups.len(), "group");
         let words = format!("{} ({hurt})", cause.finding.title);

@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::group::Captions;
-use super::heat_map::HeatMap;
+use super::heat_map::{HeatMap, Measure};
 use super::{Destination, Scene, cells, next};
 use crate::history::{GroupView, PartitionView};
 use crate::model::{Leader, Name, PartitionId, figures};
@@ -84,8 +84,8 @@ impl Partitions {
                     widest_owner: table::widest(view.members.iter().map(|member| &member.label)),
                     widest_note: notes.map(|note| note.width()).max().unwrap_or(0),
                     map: match self.order {
-                        Order::Traffic => HeatMap::of_traffic(view),
-                        Order::Lag | Order::Name => HeatMap::of_lag(view),
+                        Order::Traffic => HeatMap::new(view, Measure::Traffic),
+                        Order::Lag | Order::Name => HeatMap::new(view, Measure::Lag),
                     },
                     indexes,
                 }
@@ -126,7 +126,7 @@ impl Partitions {
         let (map, legend) =
             rows.map
                 .lines(area.width.into(), usize::from(area.height) / 2, selected);
-        let stale = scene.store.is_stale(&view.problem);
+        let stale = scene.store.is_stale(view);
         let room = take_top(&mut area, map.len() + usize::from(!map.is_empty()));
         paint::put_lines(
             map.into_iter().map(|line| cells::fade(line, stale)),
@@ -202,7 +202,7 @@ fn leader(leader: Leader) -> Span<'static> {
 }
 
 fn columns<'a>(scene: Scene, view: &'a GroupView, rows: &Rows) -> Vec<Column<'a, usize>> {
-    let stale = scene.store.is_stale(&view.problem);
+    let stale = scene.store.is_stale(view);
     let figure = |title, width, cell: fn(&PartitionView) -> Line<'static>| {
         Column::figure(title, width, move |&index: &usize| {
             cells::fade(cell(partition(view, index)), stale)

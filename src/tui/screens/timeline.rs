@@ -19,6 +19,7 @@ use crate::tui::paint::series::Period;
 use crate::tui::paint::{self, bars, take_bottom, text, theme};
 use crate::tui::store::Store;
 
+const GLIMPSE: Duration = Duration::from_secs(600);
 const ZOOMS: [Option<Duration>; 3] = [
     None,
     Some(Duration::from_secs(120)),
@@ -65,7 +66,7 @@ impl Happening<'_> {
 }
 
 /// Newest first.
-fn happenings<'a>(store: &'a Store, id: &Name, until: Time) -> Vec<(Time, Happening<'a>)> {
+fn happenings<'a>(store: &'a Store, id: &Name) -> Vec<(Time, Happening<'a>)> {
     let events = store.history().events(id).iter();
     let mut all: Vec<_> = events
         .map(|event| (event.at, Happening::Change(&event.change)))
@@ -78,10 +79,51 @@ fn happenings<'a>(store: &'a Store, id: &Name, until: Time) -> Vec<(Time, Happen
                 .map(|at| (at, Happening::Cleared(&episode.finding))),
         );
     }
+    let until = store.period().unwrap_or_default().to;
     all.retain(|(at, _)| *at <= until);
     all.sort_by_key(|(at, _)| *at);
     all.reverse();
     all
+}
+
+/// A zoomed chart ends at the edge of the history, unless the cursor has left it.
+fn period(store: &Store, id: &Name, zoom: Option<Duration>) -> Option<Period> {
+    let mut period = store.period().filter(|_| store.has_clock())?;
+    period.from = store.pulses(id).first()?.at.max(period.from);
+    if let Some(zoom) = zoom {
+        period.from = (period.to - zoom)
+            .min(store.time()? - zoom / 4)
+            .max(period.from);
+        period.to = period.to.min(period.from + zoom);
+    }
+    (period.from < period.to).then_some(period)
+}
+
+fn chart<'a>(
+    store: &'a Store,
+    id: &Name,
+    period: Period,
+    happenings: &[(Time, Happening)],
+    look: Look,
+) -> Chart<'a> {
+    let marks = happenings
+        .iter()
+        .map(|(at, happening)| (*at, happening.mark()));
+    Chart {
+        period,
+        pulses: store.pulses(id),
+        episodes: store.episodes(id),
+        marks: marks.collect(),
+        cursor: store.time().filter(|_| store.cursor().is_paused()),
+        ascii: look.ascii,
+    }
+}
+
+/// The chart of the last minutes alone, for rows that another tab has to spare.
+pub fn glimpse(store: &Store, id: &Name, look: Look, area: Rect, buf: &mut Buffer) {
+    if let Some(period) = period(store, id, Some(GLIMPSE)) {
+        chart(store, id, period, &happenings(store, id), look).draw(area, buf);
+    }
 }
 
 impl Timeline {
@@ -93,21 +135,6 @@ impl Timeline {
         }
     }
 
-    /// The zoomed chart ends at the edge of the history, unless the cursor has left it.
-    fn period(&self, store: &Store, id: &Name) -> Option<Period> {
-        let held = store.period()?;
-        let first = store.pulses(id).first()?.at.max(held.from);
-        let Some(zoom) = self.zoom else {
-            return Some(Period {
-                from: first,
-                ..held
-            });
-        };
-        let from = (held.to - zoom).min(store.time()? - zoom / 4).max(first);
-        let to = held.to.min(from + zoom);
-        Some(Period { from, to })
-    }
-
     pub fn draw(
         &mut self,
         scene: Scene,
@@ -117,10 +144,7 @@ impl Timeline {
         buf: &mut Buffer,
     ) -> Captions {
         let (store, id) = (scene.store, &group.view.id);
-        let Some(period) = self
-            .period(store, id)
-            .filter(|period| store.has_clock() && period.from < period.to)
-        else {
+        let Some(period) = period(store, id, self.zoom) else {
             let message = match store.has_clock() {
                 true => "The chart starts with the second poll.",
                 false => {
@@ -130,7 +154,7 @@ impl Timeline {
             paint::placeholder(message, area, buf);
             return Captions::default();
         };
-        let happenings = happenings(store, id, store.period().map_or(period.to, |held| held.to));
+        let happenings = happenings(store, id);
         let now = store.time().unwrap_or(period.to);
         let past = &happenings[happenings.partition_point(|(at, _)| *at > now)..];
         let rows = happenings
@@ -155,18 +179,7 @@ impl Timeline {
             );
         }
 
-        let marks = happenings
-            .iter()
-            .map(|(at, happening)| (*at, happening.mark()));
-        let chart = Chart {
-            period,
-            pulses: store.pulses(id),
-            episodes: store.episodes(id),
-            marks: marks.collect(),
-            cursor: store.cursor().is_paused().then_some(now),
-            ascii: look.ascii,
-        };
-        chart.draw(area, buf);
+        chart(store, id, period, &happenings, look).draw(area, buf);
         let legend = [
             bars::legend("R", theme::KEY, "rebalance"),
             bars::legend("+", theme::GOOD.bold(), "join"),

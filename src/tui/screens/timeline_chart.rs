@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
+use ratatui::style::{Color, Style};
 use ratatui::symbols::Marker;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
@@ -16,6 +16,9 @@ use crate::tui::paint::{self, bars, take_bottom, take_left, take_top, theme};
 
 /// A five-character figure, a space and the axis.
 const GUTTER: usize = 7;
+const LEAST_ROWS_FOR_RATES: usize = 7;
+/// Keeps the rate lines clear of the chart above them.
+const HEADROOM: f64 = 1.25;
 const TIME_LABEL: usize = 8;
 
 pub struct Chart<'a> {
@@ -32,7 +35,10 @@ impl Chart<'_> {
     pub fn draw(&self, mut area: Rect, buf: &mut Buffer) {
         let mut axis = take_bottom(&mut area, 2);
         let mut plot = area;
-        let lag_rows = (usize::from(area.height) * 11).div_ceil(20);
+        let lag_rows = match usize::from(area.height) {
+            few @ 0..LEAST_ROWS_FOR_RATES => few,
+            rows => rows.div_ceil(2),
+        };
         self.lag(take_top(&mut area, lag_rows), buf);
         self.rates(area, buf);
 
@@ -48,9 +54,10 @@ impl Chart<'_> {
         if let Some(column) = self.cursor.and_then(|at| self.period.column(at, columns)) {
             take_left(&mut plot, column);
             for position in take_left(&mut plot, 1).positions() {
-                buf[position]
-                    .set_symbol("│")
-                    .set_style(theme::STRONG.fg(ratatui::style::Color::Reset));
+                let cell = buf[position].set_fg(Color::Reset);
+                if cell.symbol() == " " {
+                    cell.set_symbol("│");
+                }
             }
         }
     }
@@ -105,7 +112,7 @@ impl Chart<'_> {
         let handled = self
             .period
             .values(self.pulses, points, |pulse| pulse.flow.out_rate);
-        let most = series::highest(arriving.iter().chain(&handled)).max(1.0);
+        let most = series::highest(arriving.iter().chain(&handled)).max(1.0) * HEADROOM;
         let labels = [
             Span::styled("in/s", theme::UNKNOWN.bold()),
             Span::styled("out/s", theme::GOOD.bold()),

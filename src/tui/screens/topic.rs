@@ -8,6 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::{Destination, Scene, Screen, cells, descending};
+use crate::diagnose::Health;
 use crate::history::{Flow, TopicPartitionView, TopicView};
 use crate::model::{Leader, Name, figures};
 use crate::tui::Look;
@@ -69,17 +70,18 @@ impl TopicScreen {
             return paint::placeholder("No groups to show.", inner, buf);
         }
         let overview = store.overview();
-        let problem = |id: &Name| {
-            overview
-                .iter()
-                .find(|group| group.id == *id)
-                .and_then(|group| group.problem.clone())
-        };
+        let summary = |id: &Name| overview.iter().find(|group| group.id == *id);
         let figure = |title, width, cell: fn(&Flow) -> Line<'static>| {
-            let problem = &problem;
             Column::figure(title, width, move |(id, flow): &Reader| {
-                cells::fade(cell(flow), store.is_stale(&problem(id)))
+                cells::fade(
+                    cell(flow),
+                    summary(id).is_none_or(|group| store.is_stale(group)),
+                )
             })
+        };
+        let mark = |(id, _): &Reader| {
+            let health = summary(id).map(|group| store.health(group.diagnosis.health, group));
+            theme::mark(health.unwrap_or(Health::Unknown))
         };
         let cause = |(id, _): &Reader, _| match store.diagnosis(id).findings.first() {
             Some(finding) => {
@@ -99,7 +101,7 @@ impl TopicScreen {
         let table = Table {
             title: "GROUP",
             name: &id,
-            mark: &|(id, _)| theme::mark(store.health(&store.diagnosis(id), &problem(id))),
+            mark: &mark,
             widest_name: table::widest(readers.iter().map(|reader| &reader.0)),
             columns,
         };
@@ -172,6 +174,7 @@ fn traffic(store: &Store, view: &TopicView, area: Rect, buf: &mut Buffer) {
         };
         return paint::placeholder(message, plot, buf);
     };
+    paint::take_top(&mut plot, 1);
     let gutter = take_left(&mut plot, 8);
     let mut numbers = take_bottom(&mut plot, 1);
     let label = |text: String| Line::from(theme::muted(text + " ")).right_aligned();
@@ -186,7 +189,7 @@ fn traffic(store: &Store, view: &TopicView, area: Rect, buf: &mut Buffer) {
     // Where partitions outnumber the columns, a column shows the busiest of several.
     let each = view.partitions.len().div_ceil(columns);
     let width = (columns / view.partitions.len()).clamp(1, WIDEST_BAR);
-    let style = if store.is_stale(&None) {
+    let style = if store.is_cut_off() {
         theme::MUTED
     } else {
         theme::ACCENT

@@ -105,7 +105,7 @@ impl Screen for TopicList {
         if rows.topics.is_empty() {
             return paint::placeholder("No topics to show.", inner, buf);
         }
-        let stale = scene.store.is_stale(&None);
+        let stale = scene.store.is_cut_off();
         let count = |number: usize| figures::exact(number as u64);
         let mut columns = vec![
             Column::figure("PARTITIONS", 10, |topic: &TopicSummary| {

@@ -25,7 +25,7 @@ pub fn badged(badge: Span<'static>, words: &str, width: usize) -> Vec<Line<'stat
 /// Data loss first, then the root cause, then whether all this is out of date.
 pub fn headline(store: &Store, group: &Group, width: usize) -> Vec<Line<'static>> {
     let (view, diagnosis) = (&group.view, &group.diagnosis);
-    let stale = store.is_stale(&view.problem);
+    let stale = store.is_stale(view);
     let mut lines = Vec::new();
     let mut say = |badge, words: &str| lines.extend(text::limit(badged(badge, words, width), 2));
     if let Some(loss) = diagnosis
@@ -47,16 +47,23 @@ pub fn headline(store: &Store, group: &Group, width: usize) -> Vec<Line<'static>
 
 pub fn staleness(store: &Store, group: &Group, width: usize) -> Option<Vec<Line<'static>>> {
     let view = &group.view;
-    store.is_stale(&view.problem).then(|| {
-        let mut words = format!(
-            "These figures are {} old",
-            figures::span(store.age(view.at))
-        );
+    store.is_stale(view).then(|| {
+        let first = store.pulses(&view.id).first();
+        let (badge, mut words) = match first.filter(|pulse| pulse.at <= store.cursor().at()) {
+            Some(_) => (
+                "STALE",
+                format!(
+                    "These figures are {} old",
+                    figures::span(store.age(view.at))
+                ),
+            ),
+            None => ("UNKNOWN", "Its lag could not be read".into()),
+        };
         if let Some(problem) = view.problem.as_ref().filter(|_| store.outage().is_none()) {
             words += &format!(": {problem}");
         }
         text::limit(
-            badged(theme::badge("STALE", theme::UNKNOWN), &words, width),
+            badged(theme::badge(badge, theme::UNKNOWN), &words, width),
             2,
         )
     })
@@ -163,7 +170,7 @@ impl Verdict {
 }
 
 fn border(store: &Store, group: &Group) -> Style {
-    match store.health(&group.diagnosis, &group.view.problem) {
+    match store.health(group.diagnosis.health, &group.view) {
         health if health >= Health::Unknown => theme::health(health),
         _ => theme::BORDER,
     }

@@ -1,0 +1,81 @@
+//! How old the figures are, and when they no longer count.
+
+use std::time::Duration;
+
+use super::store::Store;
+use crate::diagnose::{GroupSummary, Health};
+use crate::history::GroupView;
+use crate::model::{OriginKind, Time, Unknown};
+
+/// Quiet groups are read this seldom.
+pub const SLOWEST_POLL: Duration = Duration::from_secs(30);
+const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+
+/// The last attempt to read a group.
+#[derive(Clone, Copy)]
+pub struct LastRead {
+    failed: bool,
+    /// Of the last good one.
+    at: Option<Time>,
+}
+
+impl From<&GroupView> for LastRead {
+    fn from(view: &GroupView) -> Self {
+        Self {
+            failed: view.problem.is_some(),
+            at: Some(view.at),
+        }
+    }
+}
+
+impl From<&GroupSummary> for LastRead {
+    fn from(group: &GroupSummary) -> Self {
+        Self {
+            failed: group.problem.is_some(),
+            at: group.pulse.map(|pulse| pulse.at),
+        }
+    }
+}
+
+impl Store {
+    /// By the wall clock when live, and otherwise at the cursor.
+    pub fn age(&self, read: Time) -> Duration {
+        match self.origin.kind {
+            OriginKind::Live if !self.cursor().is_paused() => self.now.since(read),
+            _ => self.time().unwrap_or(read).since(read),
+        }
+    }
+
+    /// Why no broker answered.
+    pub fn outage(&self) -> Option<&Unknown> {
+        self.history().cluster(self.cursor().at())?.as_ref().err()
+    }
+
+    /// Whether no broker answers, or samples have stopped coming.
+    pub fn is_cut_off(&self) -> bool {
+        self.outage().is_some()
+            || self
+                .time()
+                .is_some_and(|last| self.age(last) > self.patience())
+    }
+
+    pub fn is_stale(&self, group: impl Into<LastRead>) -> bool {
+        let LastRead { failed, at } = group.into();
+        // Old history is thinned, so there a reading far from the cursor is normal.
+        let overdue =
+            |at| !self.cursor().is_paused() && self.age(at) > SLOWEST_POLL + self.patience();
+        failed || self.is_cut_off() || at.is_some_and(overdue)
+    }
+
+    /// Old figures prove nothing good, though they keep their alarms.
+    pub fn health(&self, judged: Health, group: impl Into<LastRead>) -> Health {
+        match judged != Health::Silenced && self.is_stale(group) {
+            true => judged.max(Health::Unknown),
+            false => judged,
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        (self.poll_gap * 3).max(LEAST_PATIENCE)
+    }
+}

@@ -1,0 +1,119 @@
+//! The rows of the Consumers tab: members or hosts, and the partitions that nobody holds.
+
+use std::collections::BTreeMap;
+
+use super::cells;
+use crate::diagnose::Health;
+use crate::history::{Flow, MemberView};
+use crate::model::{Name, Roster};
+use crate::tui::group::Group;
+
+pub struct Row {
+    pub name: Name,
+    /// Indexes into the view's members.
+    pub members: Vec<usize>,
+    /// `None` where the assignment is not visible.
+    pub partitions: Option<Vec<usize>>,
+    pub flow: Flow,
+    pub blame: Option<Health>,
+}
+
+impl Row {
+    pub fn is_idle(&self) -> bool {
+        self.partitions.as_ref().is_some_and(Vec::is_empty)
+    }
+}
+
+/// What fills a bar. Taken over all rows, so that a filter changes no bar.
+pub struct Scales {
+    pub most_held: usize,
+    pub load: f64,
+    pub lag: f64,
+    /// An average partition is drawn at half height, unless a heavier one needs the room.
+    pub weight: f64,
+}
+
+impl Scales {
+    pub fn of(rows: &[Row], group: &Group) -> Self {
+        let partitions = &group.view.partitions;
+        let weights = || partitions.iter().filter_map(|p| p.flow.in_rate);
+        let average = weights().sum::<f64>() / partitions.len().max(1) as f64;
+        let held = rows.iter().flat_map(|row| &row.partitions).map(Vec::len);
+        let lags = rows.iter().filter_map(|row| row.flow.lag);
+        Self {
+            most_held: held.max().unwrap_or(0),
+            load: cells::load_scale(rows.iter().map(|row| &row.flow)),
+            lag: lags.max().unwrap_or(0) as f64,
+            weight: weights().fold(average * 1.75, f64::max),
+        }
+    }
+}
+
+pub fn all(group: &Group, by_host: bool) -> Vec<Row> {
+    let single = |(index, member): (usize, &MemberView)| Row {
+        name: member.label.clone(),
+        members: vec![index],
+        partitions: member.partitions.clone(),
+        flow: member.flow,
+        blame: group.member_blame.get(&member.id).copied(),
+    };
+    let mut rows: Vec<Row> = group.view.members.iter().enumerate().map(single).collect();
+    if by_host {
+        rows = hosts(group, &rows);
+    }
+    rows.extend(unowned(group));
+    rows
+}
+
+fn hosts(group: &Group, singles: &[Row]) -> Vec<Row> {
+    let mut hosts = BTreeMap::<&Name, Vec<usize>>::new();
+    for (index, member) in group.view.members.iter().enumerate() {
+        hosts.entry(&member.host).or_default().push(index);
+    }
+    let row = |(host, members): (&Name, Vec<usize>)| {
+        let held: Option<Vec<_>> = members
+            .iter()
+            .map(|&m| singles[m].partitions.clone())
+            .collect();
+        let mut partitions = held.map(|held| held.concat());
+        partitions.iter_mut().for_each(|held| held.sort_unstable());
+        Row {
+            name: if host.raw().is_empty() {
+                "(host unknown)".into()
+            } else {
+                host.clone()
+            },
+            flow: partitions
+                .as_ref()
+                .map(|held| group.view.flow_of(held))
+                .unwrap_or_default(),
+            blame: members.iter().filter_map(|&m| singles[m].blame).max(),
+            partitions,
+            members,
+        }
+    };
+    hosts.into_iter().map(row).collect()
+}
+
+fn unowned(group: &Group) -> Option<Row> {
+    let view = &group.view;
+    let unowned = (0..view.partitions.len()).filter(|&p| view.partitions[p].owner.is_none());
+    let unowned: Vec<usize> = unowned.collect();
+    let hidden =
+        view.roster == Roster::Hidden || view.members.iter().any(|m| m.partitions.is_none());
+    (!unowned.is_empty()).then(|| Row {
+        name: if hidden {
+            "(owner unknown)"
+        } else {
+            "(no owner)"
+        }
+        .into(),
+        members: Vec::new(),
+        flow: view.flow_of(&unowned),
+        blame: unowned
+            .iter()
+            .filter_map(|&p| group.partition_blame[p])
+            .max(),
+        partitions: Some(unowned),
+    })
+}
