@@ -8,6 +8,7 @@ use std::path::Path;
 use super::Effect;
 use super::store::Store;
 use crate::model::{Name, OriginKind};
+use crate::report;
 
 /// `None` if the group has no such finding. Code keeps its lines whole.
 pub fn steps(store: &Store, id: &Name, index: usize) -> Option<String> {
@@ -45,7 +46,7 @@ pub fn report(store: &Store, group: Option<&Name>) -> Option<Effect> {
     if store.has_clock() {
         name = format!("{name}-{}", time.rfc3339().replace([':', '-'], ""));
     }
-    let markdown = steps(store, group?, 0)?;
+    let markdown = report::markdown(store.monitor(), &store.origin, group, store.cursor().at());
     Some(Effect::Report { name, markdown })
 }
 
