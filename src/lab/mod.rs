@@ -1,3 +1,4 @@
 //! The training lab: exercises, and real producers and consumers.
 
 pub mod cases;
+pub mod exercise;

@@ -140,8 +140,9 @@ impl Consumer {
 
     /// Returns whether it took all that there was.
     fn take_batch(&mut self, desk: &mut Desk) -> bool {
-        let fetch = desk.spec.fetch.max(1) as i64;
-        let mut room = desk.spec.batch.max(1) as i64;
+        // Batches and turns much shorter than a tick cannot show, so they are taken together.
+        let fetch = (desk.spec.fetch.max(1) as i64).max(self.credit as i64 / 8);
+        let mut room = (desk.spec.batch.max(1) as i64).max(self.credit as i64);
         let mut drained = true;
         for _ in 0..self.held.len() {
             self.turn %= self.held.len();
@@ -155,7 +156,7 @@ impl Consumer {
                 self.turn_used += records;
             }
             drained &= records == waiting;
-            if records == waiting || self.turn_used == fetch {
+            if records == waiting || self.turn_used >= fetch {
                 self.turn += 1;
                 self.turn_used = 0;
             }

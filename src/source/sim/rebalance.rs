@@ -26,12 +26,12 @@ impl Group {
     }
 
     pub fn run_classic(&mut self, topics: &mut [Topic], now: Millis) {
-        self.take_up_assignments(topics, now);
         match self.state {
             GroupState::PreparingRebalance => self.gather_joins(topics, now),
             GroupState::CompletingRebalance if now >= self.not_before => self.sync(topics, now),
             _ => {}
         }
+        self.take_up_assignments(topics, now);
     }
 
     fn gather_joins(&mut self, topics: &mut [Topic], now: Millis) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::group::{FINE_STEP, Group, find_topic};
+use super::group::{Group, find_topic};
 use super::topic::{BrokerState, Topic};
 use super::{Action, Agenda, Millis, Scenario, TopicSpec, Truth, millis};
 use crate::model::{Broker, BrokerId, Cluster, Obstacle, Sample, Time, Unknown};
@@ -75,15 +75,8 @@ impl Simulation {
         }
     }
 
-    /// Advances to the next step of the group's rebalance, but by no more than `most`. Returns
-    /// whether there was one.
-    pub fn advance_to_step(&mut self, group: &str, most: Duration) -> bool {
-        let told = |this: &Self| this.find_group(group).map(|index| this.groups[index].told);
-        let (before, until) = (told(self), self.now + millis(most));
-        while self.now < until && told(self) == before {
-            self.advance(Duration::from_millis(FINE_STEP as u64));
-        }
-        told(self) != before
+    pub fn schedule(&mut self, after: Duration, action: Action) {
+        self.agenda.add(self.elapsed() + after, action);
     }
 
     fn act(&mut self) {
@@ -104,7 +97,7 @@ impl Simulation {
                     return;
                 };
                 for (delay, sequel) in action.sequels(&self.groups[index].running()) {
-                    self.agenda.add(self.elapsed() + delay, sequel);
+                    self.schedule(delay, sequel);
                 }
                 self.groups[index].apply(action, &mut self.topics, self.now);
             }

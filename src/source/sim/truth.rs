@@ -21,8 +21,9 @@ pub struct Truth {
     /// Partitions that no member is reading.
     pub unread: usize,
     pub tally: Tally,
-    /// The latest steps of its rebalances, oldest first.
+    /// The latest steps of its rebalances, oldest first, and how many there have been in all.
     pub story: Vec<String>,
+    pub told: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -143,6 +144,7 @@ impl Group {
             unread: 0,
             tally: self.tally.clone(),
             story: self.story.clone(),
+            told: self.told,
         };
         for &index in self.subscribed().iter().flat_map(|t| &self.reads[t]) {
             let slot = &self.slots[index];

@@ -1,0 +1,57 @@
+//! The words of the lab's panel.
+
+use super::{Outcome, Play};
+use crate::model::figures::{count, plural, span};
+use crate::source::sim::{MemberTruth, Truth};
+
+/// How the student stands: against the goal, or else in the figures that only a simulator knows.
+pub(super) fn standing(play: &Play) -> String {
+    let truth = play.truth();
+    let tally = &truth.tally;
+    let Some(goal) = &play.exercise.goal else {
+        return format!(
+            "behind {}  rebalances {}  moved {}  paused {}  duplicates {}  lost {}",
+            span(truth.behind),
+            count(tally.rebalances),
+            count(tally.moved),
+            count(tally.paused as u64),
+            count(tally.duplicates),
+            count(tally.lost),
+        );
+    };
+    let (figures, hold) = (play.judge.standing(goal).join("  "), span(goal.hold));
+    match play.outcome() {
+        Outcome::LostRecords => format!("✗ {} records lost. R starts again.", count(tally.lost)),
+        Outcome::DrillAsked => "The drill starts once the group has settled.".into(),
+        Outcome::Drilling => format!("{figures}  drill {} of {hold}", span(play.judge.watched())),
+        Outcome::DrillFailed => format!("{figures}  D runs the drill again"),
+        Outcome::Met => format!("{figures}  goal met"),
+        Outcome::Open if play.can_drill() => "Make your changes, then D runs the drill.".into(),
+        Outcome::Open => format!("{figures}  held {} of {hold}", span(play.judge.held(goal))),
+    }
+}
+
+/// The steps of rebalances that came after the first `seen`.
+pub(super) fn news(truth: &Truth, seen: u64) -> Option<String> {
+    let fresh = (truth.told.saturating_sub(seen) as usize).min(truth.story.len());
+    (fresh > 0).then(|| truth.story[truth.story.len() - fresh..].join(". ") + ".")
+}
+
+/// Who really reads what. Kafka itself does not show this while a classic group rebalances.
+pub(super) fn holdings(truth: &Truth) -> String {
+    let one_topic = truth.spec.topics.len() == 1;
+    let holding = |(number, member): (usize, &MemberTruth)| match &member.holds[..] {
+        [held] if one_topic && held.partitions.len() <= 12 => {
+            let numbers: Vec<String> = held.partitions.iter().map(i32::to_string).collect();
+            format!("#{number} [{}]", numbers.join(" "))
+        }
+        [] => format!("#{number} []"),
+        _ => format!(
+            "#{number} {}",
+            plural(member.partition_count(), "partition")
+        ),
+    };
+    let running = truth.members.iter().enumerate().filter(|(_, m)| m.running);
+    let holdings: Vec<String> = running.map(holding).collect();
+    format!("{}  unread: {}", holdings.join("  "), truth.unread)
+}
