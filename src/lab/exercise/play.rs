@@ -1,5 +1,6 @@
 //! One go at an exercise: its simulator, its polls and its judge.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use super::control::{Bench, Choice};
@@ -9,8 +10,9 @@ use crate::model::{GroupState, Sample, Time};
 use crate::source::sim::{Simulation, Truth};
 
 const POLL: Duration = Duration::from_secs(2);
-/// A drill waits this long after a change, so that the restart is not held against the student.
-const SETTLING: Duration = Duration::from_secs(10);
+/// A drill waits for the group to recover from a change, so that the restart is not held against
+/// the student: at least and at most this long.
+const SETTLING: Range<Duration> = Duration::from_secs(10)..Duration::from_secs(120);
 
 /// Takes each poll as it is made.
 pub type Watcher<'a> = &'a mut dyn FnMut(&Sample);
@@ -139,8 +141,9 @@ impl Play {
             return;
         };
         let truth = self.truth();
-        let settled = self.judged.since(self.changed) >= SETTLING + truth.spec.setup
-            && (truth.state == GroupState::Stable || truth.running().next().is_none());
+        let waited = self.judged.since(self.changed);
+        let calm = truth.state == GroupState::Stable && truth.behind < POLL;
+        let settled = waited >= SETTLING.end || (waited >= SETTLING.start && calm);
         self.outcome = match self.outcome {
             Outcome::Met | Outcome::LostRecords => return,
             _ if truth.tally.lost > 0 => Outcome::LostRecords,
