@@ -1,11 +1,27 @@
-//! `whylag lab run`, `compare` and `clean`.
+//! `whylag lab run`, `compare` and `clean`: the only commands that write to a cluster.
 
-use std::process::ExitCode;
+use std::io::IsTerminal;
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
-use clap::Args;
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueEnum, value_parser};
 
 use super::args::ClusterArgs;
+use super::interrupt::Interrupt;
+use super::{output, progress};
+use crate::lab::compare::{Bench, Comparison, Contest, Contestant, Experiment};
+use crate::lab::real::{
+    Admin, Footprint, Leftovers, Librdkafka, PREFIX, Remote, SERVE_CONSUMERS, Server, Venue, serve,
+    unique_prefix,
+};
+use crate::model::figures::{exact, parse_span, plural, span};
+use crate::model::{Sample, Selection};
+use crate::report;
+use crate::source::kafka::Collector;
+use crate::source::kafka::connect::Connection;
+use crate::source::sim::Client;
 
 #[derive(Args)]
 pub struct RunArgs {}
@@ -15,15 +31,241 @@ pub fn run(_: RunArgs, _: &ClusterArgs) -> Result<ExitCode> {
 }
 
 #[derive(Args)]
-pub struct CompareArgs {}
+pub struct CompareArgs {
+    /// Run only this experiment (repeatable)
+    #[arg(long, value_name = "LETTER", ignore_case = true)]
+    experiment: Vec<Experiment>,
+    /// How often to repeat each experiment
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u64).range(1..=10))]
+    runs: u64,
+    /// Time between changes of membership, from 2s to 1m
+    #[arg(long, value_name = "TIME", default_value = "14s", value_parser = parse_step)]
+    step: Duration,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Do not ask before writing to the cluster
+    #[arg(short, long)]
+    yes: bool,
+}
 
-pub fn compare(_: CompareArgs, _: &ClusterArgs) -> Result<ExitCode> {
-    bail!("not built yet")
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+fn parse_step(text: &str) -> Result<Duration, String> {
+    span_within(text, Duration::from_secs(2), Duration::from_secs(60))
+}
+
+fn span_within(text: &str, least: Duration, most: Duration) -> Result<Duration, String> {
+    Some(parse_span(text)?)
+        .filter(|time| (least..=most).contains(time))
+        .ok_or_else(|| format!("expected a time from {} to {}", span(least), span(most)))
+}
+
+pub fn compare(args: CompareArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
+    let connection = cluster.connection()?;
+    if let Some(served) = connection.as_ref().and_then(serve_if_asked) {
+        return served;
+    }
+    let chosen = |one: &Experiment| args.experiment.is_empty() || args.experiment.contains(one);
+    let contest = Contest {
+        experiments: Experiment::ALL.into_iter().filter(chosen).collect(),
+        // The simulator can be the Java client, which has plain sticky too.
+        contestants: Contestant::all_of(
+            connection
+                .as_ref()
+                .map_or(Client::Java, |_| Client::Librdkafka),
+        ),
+        runs: args.runs,
+        step: args.step,
+    };
+    let comparison = match connection {
+        Some(connection) => measure(&contest, &connection, args.yes)?,
+        None => contest.simulate()?,
+    };
+    output::print(&match args.format {
+        Format::Text => comparison.text(output::width()),
+        Format::Json => report::to_json(&comparison),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn measure(contest: &Contest, connection: &Connection, yes: bool) -> Result<Comparison> {
+    let server = own_command()?;
+    let venue = Venue::new(connection, server.clone())?;
+    reach(connection)?;
+    let prefix = unique_prefix();
+    let length: Duration = contest.trials().map(|(.., trial)| trial.length).sum();
+    let mut plan = format!(
+        "This will create on {}, a run at a time:\n",
+        connection.bootstrap()
+    );
+    for (experiment, _, trial) in contest.trials().filter(|(_, run, _)| *run == 1) {
+        let last = Contest::trial_prefix(&prefix, experiment, contest.runs);
+        let first = Contest::trial_prefix(&prefix, experiment, 1);
+        let names = if first == last {
+            format!("{first}*")
+        } else {
+            format!("{first}* to {last}*")
+        };
+        let (topics, groups) = (trial.scenario.topics.len(), trial.scenario.groups.len());
+        let load = Footprint::of(&trial.scenario);
+        plan += &format!(
+            "  {names}\n    {}, {}, {}\n",
+            plural(topics, "topic"),
+            plural(groups, "group"),
+            describe(&load)
+        );
+    }
+    plan += &format!(
+        "It takes a little over {}, and deletes them again.",
+        span(length)
+    );
+    confirm(&plan, yes)?;
+    let interrupt = Interrupt::catch()?;
+    let bar = progress::bar(length.as_millis() as u64, "Measuring");
+    let bench = Bench {
+        venue: &venue,
+        spawn: &|_| Remote::spawn(server(), Librdkafka::objection),
+        progress: &|passed| {
+            bar.inc(passed.as_millis() as u64);
+            let left = length.saturating_sub(Duration::from_millis(bar.position()));
+            bar.set_message(format!("{} left", span(left)));
+        },
+        cancelled: &|| interrupt.came(),
+    };
+    contest.measure(&bench, &prefix)
 }
 
 #[derive(Args)]
-pub struct CleanArgs {}
+pub struct CleanArgs {
+    /// Do not ask before deleting
+    #[arg(short, long)]
+    yes: bool,
+}
 
-pub fn clean(_: CleanArgs, _: &ClusterArgs) -> Result<ExitCode> {
-    bail!("not built yet")
+pub fn clean(args: CleanArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
+    let connection = required(cluster)?;
+    let admin = Admin::new(&connection)?;
+    let survey = || Leftovers::find(&reach_and_read(&connection)?, &admin.topic_names()?);
+    let mut found = survey()?;
+    for name in &found.in_use {
+        output::tell(&format!("Keeping {name}, which is in use."));
+    }
+    if found.topics.is_empty() && found.groups.is_empty() {
+        output::print(&format!("Nothing unused under {PREFIX}\n"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut plan = format!("This will delete from {}:", connection.bootstrap());
+    plan.extend(
+        found
+            .groups
+            .iter()
+            .map(|group| format!("\n  group  {group}")),
+    );
+    plan.extend(
+        found
+            .topics
+            .iter()
+            .map(|topic| format!("\n  topic  {topic}")),
+    );
+    confirm(&plan, args.yes)?;
+    if !args.yes {
+        // Someone may have started to use one while the question waited.
+        let now = survey()?;
+        found.groups.retain(|group| now.groups.contains(group));
+        found.topics.retain(|topic| now.topics.contains(topic));
+    }
+    let groups = found
+        .groups
+        .iter()
+        .map(|group| admin.delete_group(group.raw()));
+    let topics = found
+        .topics
+        .iter()
+        .map(|topic| admin.delete_topic(topic.raw()));
+    let failures: Vec<_> = groups.chain(topics).filter_map(Result::err).collect();
+    failures
+        .iter()
+        .for_each(|failure| output::tell(&format!("{failure:#}")));
+    ensure!(
+        failures.is_empty(),
+        "{} failed",
+        plural(failures.len(), "deletion")
+    );
+    let (groups, topics) = (
+        plural(found.groups.len(), "group"),
+        plural(found.topics.len(), "topic"),
+    );
+    output::print(&format!("Deleted {groups} and {topics}.\n"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn required(cluster: &ClusterArgs) -> Result<Connection> {
+    (cluster.connection()?).context("this needs a cluster: add -b HOST:PORT or --context NAME")
+}
+
+/// Fails quickly, with the cause and the fix, if the cluster cannot be reached.
+fn reach(connection: &Connection) -> Result<Collector> {
+    let connect = Collector::connect(
+        connection.clone(),
+        Selection::default(),
+        Duration::from_secs(2),
+    );
+    tokio::runtime::Builder::new_current_thread()
+        .build()?
+        .block_on(connect)
+}
+
+fn reach_and_read(connection: &Connection) -> Result<Sample> {
+    let mut collector = reach(connection)?;
+    Ok(tokio::runtime::Builder::new_current_thread()
+        .build()?
+        .block_on(collector.next()))
+}
+
+fn describe(load: &Footprint) -> String {
+    let consumers = plural(load.consumers as usize, "consumer");
+    format!(
+        "up to {consumers} and {} small records a second",
+        exact(load.rate)
+    )
+}
+
+fn confirm(plan: &str, yes: bool) -> Result<()> {
+    output::tell(plan);
+    if yes {
+        return Ok(());
+    }
+    ensure!(
+        std::io::stdin().is_terminal(),
+        "nothing was changed: there is no terminal to ask on, so add --yes"
+    );
+    output::tell("Go ahead? [y/N]");
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    ensure!(
+        matches!(&*answer.trim().to_lowercase(), "y" | "yes"),
+        "nothing was changed"
+    );
+    Ok(())
+}
+
+/// This same command again, as a process that only runs consumers for us.
+fn own_command() -> Result<Server> {
+    let program = std::env::current_exe()?;
+    Ok(Arc::new(move || {
+        let mut command = Command::new(&program);
+        command
+            .args(std::env::args_os().skip(1))
+            .env(SERVE_CONSUMERS, "1");
+        command
+    }))
+}
+
+fn serve_if_asked(connection: &Connection) -> Option<Result<ExitCode>> {
+    std::env::var_os(SERVE_CONSUMERS)?;
+    Some(serve(connection.clone()).map(|()| ExitCode::SUCCESS))
 }

@@ -235,6 +235,7 @@ launch() {
     : >"$state/$1/log"
     nohup "${words[@]}" kafka.Kafka "$state/$1/server.properties" </dev/null >>"$state/$1/log" 2>&1 &
     echo $! >"$state/$1/pid"
+    disown
 }
 
 await_start() {

@@ -3,4 +3,4 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod broker;
+mod workloads;

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
@@ -15,6 +15,12 @@ use super::{finish, unique};
 pub fn shared() -> &'static Cluster {
     static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::builder().start());
     &SHARED
+}
+
+fn script_for(state: &Path) -> Command {
+    let mut command = cluster_script();
+    command.env("WHYLAG_KAFKA_STATE", state);
+    command
 }
 
 /// The options of `cluster.sh up`.
@@ -65,8 +71,7 @@ impl ClusterBuilder {
         let state = std::env::temp_dir().join(folder);
         // The holder takes the cluster down when its input closes, however this process ends.
         // A process group of its own keeps Ctrl-C from reaching it first.
-        let mut holder = cluster_script()
-            .env("WHYLAG_KAFKA_STATE", &state)
+        let mut holder = script_for(&state)
             .arg("hold")
             .args(&self.options)
             .stdin(Stdio::piped())
@@ -120,6 +125,15 @@ impl Cluster {
         self.run(&["start", &broker.to_string()]);
     }
 
+    /// Starts (`true`) or kills a broker, from any thread.
+    pub fn broker_switch(&self) -> impl Fn(usize, bool) + Send + Sync + use<> {
+        let state = self.state.clone();
+        move |broker, on| {
+            let args = [if on { "start" } else { "kill" }, &broker.to_string()];
+            finish(script_for(&state).args(args)).success();
+        }
+    }
+
     pub fn pid(&self, broker: i32) -> u32 {
         self.run(&["pid", &broker.to_string()]).parse().unwrap()
     }
@@ -140,7 +154,7 @@ impl Cluster {
 
     /// A JVM with this cluster's Kafka version. `main` is a class, or a file in `peers`.
     pub fn java(&self, main: &str) -> Command {
-        let mut command = self.script();
+        let mut command = script_for(&self.state);
         command.arg("java").arg(main_argument(main));
         command
     }
@@ -164,14 +178,11 @@ impl Cluster {
         finish(Command::new("bash").args(["-c", &line])).success();
     }
 
-    fn script(&self) -> Command {
-        let mut command = cluster_script();
-        command.env("WHYLAG_KAFKA_STATE", &self.state);
-        command
-    }
-
     fn run(&self, args: &[&str]) -> String {
-        finish(self.script().args(args)).success().trim().to_owned()
+        finish(script_for(&self.state).args(args))
+            .success()
+            .trim()
+            .to_owned()
     }
 }
 

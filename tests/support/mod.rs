@@ -6,7 +6,9 @@
 mod cluster;
 mod process;
 mod wait;
+mod workload;
 
 pub use cluster::{Cluster, ClusterBuilder, shared};
 pub use process::{Finished, Peer, finish, java, run_whylag, whylag};
 pub use wait::{PATIENCE, unique, wait_for, wait_until};
+pub use workload::{Play, consumer_server, java_consumers, shared_venue};

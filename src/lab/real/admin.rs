@@ -1,0 +1,205 @@
+//! The calls that change a cluster: topics, commits and deletions.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+    TopicReplication, TopicResult,
+};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
+use tokio::runtime::Runtime;
+
+use super::crew::Slot;
+use crate::model::Name;
+use crate::source::kafka::connect::{ConnectContext, Connection};
+use crate::source::sim::TopicSpec;
+
+/// For any one call.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn slot_list<'a>(slots: impl IntoIterator<Item = &'a Slot>) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for (topic, partition) in slots {
+        list.add_partition(topic, *partition);
+    }
+    list
+}
+
+pub fn offset_list(offsets: impl IntoIterator<Item = (Slot, i64)>) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for ((topic, partition), offset) in offsets {
+        let _ = list.add_partition_offset(&topic, partition, Offset::Offset(offset.max(0)));
+    }
+    list
+}
+
+/// Tries again while the cluster catches up with a change.
+pub fn persist<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match attempt() {
+            Err(_) if start.elapsed() < PATIENCE => std::thread::sleep(Duration::from_millis(200)),
+            outcome => return outcome,
+        }
+    }
+}
+
+pub struct Admin {
+    connection: Connection,
+    client: AdminClient<ConnectContext>,
+    runtime: Runtime,
+}
+
+fn options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(PATIENCE))
+}
+
+fn settings(topic: &TopicSpec) -> Vec<(&'static str, String)> {
+    let mut settings = vec![
+        ("retention.ms", topic.retention.as_millis().to_string()),
+        ("segment.ms", topic.segment().as_millis().max(1).to_string()),
+    ];
+    if topic.compacted {
+        settings.push(("cleanup.policy", "compact".into()));
+        settings.push(("min.cleanable.dirty.ratio", "0.01".into()));
+    }
+    settings
+}
+
+/// Succeeds also where the result is `harmless`.
+fn all_done(results: Vec<TopicResult>, verb: &str, harmless: RDKafkaErrorCode) -> Result<()> {
+    let mut failures = results.into_iter().filter_map(Result::err);
+    match failures.find(|(_, code)| *code != harmless) {
+        Some((name, code)) => Err(code).context(format!("could not {verb} {}", Name::from(name))),
+        None => Ok(()),
+    }
+}
+
+impl Admin {
+    pub fn new(connection: &Connection) -> Result<Self> {
+        let mut config = connection.client_config();
+        // Tokens are handed over when a client is polled, and an admin client cannot be.
+        let by_token = config.config_map().iter().any(|(key, value)| {
+            key.starts_with("sasl.mechanism") && value.eq_ignore_ascii_case("OAUTHBEARER")
+        });
+        ensure!(
+            !by_token,
+            "the lab cannot log in with OAUTHBEARER or AWS IAM; use a password, a certificate or Kerberos"
+        );
+        config.set("allow.auto.create.topics", "false");
+        Ok(Self {
+            connection: connection.clone(),
+            client: config.create_with_context(connection.context())?,
+            runtime: tokio::runtime::Builder::new_current_thread().build()?,
+        })
+    }
+
+    pub fn topic_names(&self) -> Result<Vec<String>> {
+        let metadata = self.client.inner().fetch_metadata(None, PATIENCE)?;
+        let topics = metadata.topics().iter();
+        Ok(topics.map(|topic| topic.name().to_owned()).collect())
+    }
+
+    /// Fails if the topic exists, so that nobody else's is ever taken over.
+    pub fn create_topic(&self, topic: &TopicSpec) -> Result<()> {
+        let metadata = (self.client.inner()).fetch_metadata(Some(&topic.name), PATIENCE)?;
+        let replicas = topic.replicas.min(metadata.brokers().len()).max(1);
+        let replicas = TopicReplication::Fixed(replicas as i32);
+        let settings = settings(topic);
+        let mut new = NewTopic::new(&topic.name, topic.partitions as i32, replicas);
+        for (key, value) in &settings {
+            new = new.set(key, value);
+        }
+        let results = (self.runtime).block_on(self.client.create_topics([&new], &options()))?;
+        all_done(results, "create topic", RDKafkaErrorCode::NoError)
+    }
+
+    pub fn add_partitions(&self, topic: &str, total: usize) -> Result<()> {
+        let new = NewPartitions::new(topic, total);
+        let results = (self.runtime).block_on(self.client.create_partitions([&new], &options()))?;
+        all_done(
+            results,
+            "add partitions to",
+            RDKafkaErrorCode::InvalidPartitions,
+        )
+    }
+
+    pub fn reconfigure(&self, topic: &TopicSpec) -> Result<()> {
+        let settings = settings(topic);
+        let mut change = AlterConfig::new(ResourceSpecifier::Topic(&topic.name));
+        for (key, value) in &settings {
+            change = change.set(key, value);
+        }
+        let results = (self.runtime).block_on(self.client.alter_configs([&change], &options()))?;
+        match results.into_iter().find_map(Result::err) {
+            Some((_, code)) => Err(anyhow!("could not change topic {}: {code}", topic.name)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn delete_topic(&self, topic: &str) -> Result<()> {
+        let results = (self.runtime).block_on(self.client.delete_topics(&[topic], &options()))?;
+        all_done(
+            results,
+            "delete topic",
+            RDKafkaErrorCode::UnknownTopicOrPartition,
+        )
+    }
+
+    /// Kafka refuses, with `NonEmptyGroup`, while the group has a member.
+    pub fn delete_group(&self, group: &str) -> Result<()> {
+        let results = (self.runtime).block_on(self.client.delete_groups(&[group], &options()))?;
+        all_done(results, "delete group", RDKafkaErrorCode::GroupIdNotFound)
+    }
+
+    pub fn delete_records(&self, below: Vec<(Slot, i64)>) -> Result<()> {
+        let below = offset_list(below);
+        (self.runtime).block_on(self.client.delete_records(&below, &options()))?;
+        Ok(())
+    }
+
+    pub fn ledger(&self, group: &str) -> Result<Ledger> {
+        let mut config = self.connection.client_config();
+        config
+            .set("group.id", group)
+            .set("enable.auto.commit", "false");
+        Ok(Ledger(
+            config.create_with_context(self.connection.context())?,
+        ))
+    }
+}
+
+/// A group's commits, reached without joining it.
+pub struct Ledger(BaseConsumer<ConnectContext>);
+
+impl Ledger {
+    pub fn read(&self, slots: &[Slot]) -> Result<Vec<(Slot, i64)>> {
+        let commits = self.0.committed_offsets(slot_list(slots), PATIENCE)?;
+        let known =
+            (commits.to_topic_map().into_iter()).filter_map(|(slot, commit)| match commit {
+                Offset::Offset(offset) => Some((slot, offset)),
+                _ => None,
+            });
+        Ok(known.collect())
+    }
+
+    /// Kafka refuses while the group has a member.
+    pub fn write(&self, offsets: Vec<(Slot, i64)>) -> Result<()> {
+        let offsets = offset_list(offsets);
+        if offsets.count() == 0 {
+            return Ok(());
+        }
+        persist(|| {
+            self.0.commit(&offsets, CommitMode::Sync)?;
+            // A commit counts as done when only some of its partitions were known to the broker.
+            let stored = self.0.committed_offsets(offsets.clone(), PATIENCE)?;
+            let complete = stored.to_topic_map() == offsets.to_topic_map();
+            complete
+                .then_some(())
+                .context("some offsets were not stored")
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! What a real consumer is told and what it reports, whichever client and process it runs in.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Pace, RECORD_BYTES};
+use crate::assign::Assignor;
+use crate::model::Time;
+use crate::source::sim::{GroupSpec, OffsetReset, Protocol};
+
+/// A topic and a partition number.
+pub type Slot = (String, i32);
+
+/// Somewhere to run consumers.
+pub trait Crew: Send + Sync {
+    fn start(&self, recipe: Recipe) -> Result<Handle>;
+
+    /// Why it cannot act out this group.
+    fn objection(&self, group: &GroupSpec) -> Option<&'static str>;
+}
+
+/// One consumer's settings.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recipe {
+    /// Client settings that Java and librdkafka name alike.
+    pub properties: BTreeMap<String, String>,
+    pub protocol: Protocol,
+    pub assignor: Assignor,
+    pub speed: f64,
+    pub batch: u64,
+    pub fetch: u64,
+    pub fetch_wait_ms: u64,
+    pub commit_ms: u64,
+    pub setup_ms: u64,
+    pub flush_records: u64,
+    pub commit_on_revoke: bool,
+    pub off_by_one: bool,
+    pub rewind_on_assign: u64,
+    pub double_assign: bool,
+    /// Whether it reports every record and the bytes it received.
+    pub measured: bool,
+    /// Whether it may be told to crash.
+    pub mortal: bool,
+}
+
+impl Recipe {
+    pub fn new(group: &GroupSpec, member: usize, pace: Pace, mortal: bool) -> Self {
+        let millis = |span: Duration| span.as_millis().max(1) as u64;
+        let fetch_bytes = group.fetch.saturating_mul(RECORD_BYTES).clamp(256, 1 << 20);
+        let mut properties = BTreeMap::new();
+        let mut set = |key: &str, value: &dyn ToString| {
+            properties.insert(key.to_owned(), value.to_string());
+        };
+        set("group.id", &group.name);
+        set("client.id", &group.name_of(member));
+        set("allow.auto.create.topics", &false);
+        set("max.poll.interval.ms", &millis(group.max_poll_interval));
+        set("metadata.max.age.ms", &millis(group.metadata_refresh));
+        set("max.partition.fetch.bytes", &fetch_bytes);
+        // A backlog fills a fetch at once, so only a consumer that keeps up waits.
+        set(
+            "fetch.min.bytes",
+            &if pace.measured { 1 } else { fetch_bytes },
+        );
+        match group.offset_reset {
+            OffsetReset::Earliest => set("auto.offset.reset", &"earliest"),
+            OffsetReset::Latest => set("auto.offset.reset", &"latest"),
+        }
+        match group.read_committed {
+            true => set("isolation.level", &"read_committed"),
+            false => set("isolation.level", &"read_uncommitted"),
+        }
+        if group.static_members {
+            set("group.instance.id", &group.name_of(member));
+        }
+        if group.protocol == Protocol::Consumer {
+            set("group.protocol", &"consumer");
+            set("group.remote.assignor", &group.assignor);
+        } else {
+            set("session.timeout.ms", &millis(group.session_timeout));
+            set("heartbeat.interval.ms", &millis(group.heartbeat()));
+        }
+        Self {
+            properties,
+            protocol: group.protocol,
+            assignor: group.assignor,
+            speed: group.speed_of(member),
+            batch: group.batch.max(1),
+            fetch: group.fetch,
+            fetch_wait_ms: millis(pace.fetch_wait),
+            commit_ms: millis(group.commit_interval),
+            setup_ms: group.setup.as_millis() as u64,
+            flush_records: group.flush_records.unwrap_or(1),
+            commit_on_revoke: group.commit_on_revoke,
+            off_by_one: group.off_by_one,
+            rewind_on_assign: group.rewind_on_assign,
+            double_assign: group.double_assign,
+            measured: pace.measured,
+            mortal,
+        }
+    }
+}
+
+/// A consumer reads nothing until it is told to subscribe, or is assigned partitions.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "do", content = "with", rename_all = "kebab-case")]
+pub enum Order {
+    Subscribe(Vec<String>),
+    Assign(Vec<Slot>),
+    /// These partitions are paused whenever it holds them, and no others.
+    Pause(Vec<Slot>),
+    Speed(f64),
+    Hang,
+    Resume,
+    /// Move every partition by this many records, and commit.
+    Seek(i64),
+    Leave,
+    Crash,
+}
+
+/// What a consumer did, and when.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub at: Time,
+    #[serde(flatten)]
+    pub deed: Deed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "did", content = "with", rename_all = "kebab-case")]
+pub enum Deed {
+    Gained(Vec<Slot>),
+    Lost(Vec<Slot>),
+    /// Each record's partition, offset and timestamp.
+    Handled(Vec<(Slot, i64, Time)>),
+    /// Bytes from the brokers since it last said.
+    Received(u64),
+    /// Its last report, with the reason if it failed.
+    Ended(Option<String>),
+}
+
+impl From<Deed> for Report {
+    fn from(deed: Deed) -> Self {
+        Self { at: now(), deed }
+    }
+}
+
+pub fn now() -> Time {
+    SystemTime::now().into()
+}
+
+/// Dropping it makes a consumer in this process leave.
+pub struct Handle {
+    pub orders: Box<dyn Fn(Order) + Send>,
+    pub reports: Receiver<Report>,
+}

@@ -1,0 +1,249 @@
+//! A topic's producer: tiny records at a set rate, and a past written with old timestamps.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
+
+use super::admin::{PATIENCE, persist};
+use super::crew::{Slot, now};
+use crate::model::Time;
+use crate::source::kafka::connect::{ConnectContext, Connection};
+use crate::source::sim::TopicSpec;
+
+/// About what one record takes in a fetch.
+pub const RECORD_BYTES: u64 = 16;
+const PAYLOAD: &[u8] = b"whylag";
+/// A compacted topic repeats this many keys in each partition.
+const KEYS: u64 = 500;
+/// Records that were read before the start show only as offsets, so a few stand for them all.
+const MOST_HISTORY: f64 = 20_000.0;
+/// The rate drifts to a new level this often.
+const WANDER: Duration = Duration::from_secs(5);
+
+pub type Client = BaseProducer<ConnectContext>;
+
+pub fn client(connection: &Connection, transactional_id: Option<&str>) -> Result<Client> {
+    let mut config = connection.client_config();
+    config
+        .set("allow.auto.create.topics", "false")
+        .set("delivery.report.only.error", "true")
+        .set("message.timeout.ms", "60000")
+        // Small batches let a small fetch take turns among partitions.
+        .set("batch.num.messages", "100")
+        .set("linger.ms", "2");
+    if let Some(id) = transactional_id {
+        config.set("transactional.id", id);
+        config.set("transaction.timeout.ms", "900000");
+    }
+    let client: Client = config.create_with_context(connection.context())?;
+    if transactional_id.is_some() {
+        client.init_transactions(PATIENCE)?;
+        client.begin_transaction()?;
+    }
+    Ok(client)
+}
+
+/// The client's own flush looks only ten times a second, which adds up over a long past.
+fn flush(client: &Client) -> Result<()> {
+    let start = Instant::now();
+    while client.flush(Duration::from_millis(5)).is_err() {
+        ensure!(
+            start.elapsed() < PATIENCE,
+            "the cluster does not take the lab's records"
+        );
+    }
+    Ok(())
+}
+
+/// Waits until this client can write to every partition.
+fn learn_partitions(client: &Client, topic: &TopicSpec) -> Result<()> {
+    persist(|| {
+        let metadata = (client.client()).fetch_metadata(Some(&topic.name), PATIENCE)?;
+        let known = metadata
+            .topics()
+            .iter()
+            .flat_map(|topic| topic.partitions());
+        ensure!(
+            known.count() >= topic.partitions,
+            "topic {} did not appear",
+            topic.name
+        );
+        Ok(())
+    })
+}
+
+pub struct Producer {
+    pub topic: TopicSpec,
+    /// Its own client, if it is transactional.
+    transactional: Option<Client>,
+    transaction_began: Instant,
+    /// Another producer, whose transaction stays open.
+    blocker: Option<Client>,
+    /// By partition: the fraction of a record that is due, and the records written.
+    progress: Vec<(f64, u64)>,
+    level: f64,
+    level_since: Instant,
+    random: fastrand::Rng,
+}
+
+impl Producer {
+    pub fn new(connection: &Connection, topic: &TopicSpec) -> Result<Self> {
+        let id = format!("{}-producer", topic.name);
+        let transactional = topic.transaction.map(|_| client(connection, Some(&id)));
+        Ok(Self {
+            topic: topic.clone(),
+            transactional: transactional.transpose()?,
+            transaction_began: Instant::now(),
+            blocker: None,
+            progress: Vec::new(),
+            level: 1.0,
+            level_since: Instant::now(),
+            random: fastrand::Rng::new(),
+        })
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = Slot> {
+        (0..self.topic.partitions as i32).map(|partition| (self.topic.name.clone(), partition))
+    }
+
+    /// Call it after the topic is created or grows.
+    pub fn refresh(&mut self, shared: &Client) -> Result<()> {
+        self.progress.resize(self.topic.partitions, (0.5, 0));
+        let mut clients = std::iter::once(shared).chain(&self.transactional);
+        clients.try_for_each(|client| learn_partitions(client, &self.topic))
+    }
+
+    /// How many records [`Self::write_past`] writes.
+    pub fn past_records(topic: &TopicSpec) -> f64 {
+        let history = (topic.history.as_secs_f64() * topic.rate).min(MOST_HISTORY);
+        history + topic.backlog.as_secs_f64() * topic.rate
+    }
+
+    /// Writes the history and the backlog, and gives the offsets at which the backlog begins.
+    pub fn write_past(&mut self, shared: &Client) -> Result<Vec<(Slot, i64)>> {
+        let backlog = self.topic.backlog.as_secs_f64() * self.topic.rate;
+        let history = Self::past_records(&self.topic) - backlog;
+        let backlog_began = now() - self.topic.backlog;
+        self.write_stretch(shared, history, backlog_began, self.topic.history)?;
+        let written = self.progress.iter().map(|(_, written)| *written as i64);
+        let commits = self.slots().zip(written).collect();
+        let end = backlog_began + self.topic.backlog;
+        self.write_stretch(shared, backlog, end, self.topic.backlog)?;
+        Ok(commits)
+    }
+
+    fn write_stretch(
+        &mut self,
+        to: &Client,
+        records: f64,
+        end: Time,
+        span: Duration,
+    ) -> Result<()> {
+        let steps = records.ceil().min(1000.0) as u32;
+        // Kafka rolls a segment only between batches, so no batch may span much of one.
+        let mut flushed = end - span;
+        for step in (0..steps).rev() {
+            let at = end - span * step / steps;
+            for (partition, key) in self.deal(records / f64::from(steps)) {
+                self.send(to, partition, key, Some(at), true)?;
+            }
+            if at.since(flushed) > self.topic.segment().max(span / 25) / 2 {
+                flushed = at;
+                flush(to)?;
+            }
+        }
+        flush(to)
+    }
+
+    /// Writes what is due after `elapsed` more time.
+    pub fn tick(&mut self, shared: &Client, elapsed: Duration) -> Result<()> {
+        if self.level_since.elapsed() >= WANDER {
+            self.level_since = Instant::now();
+            self.level = 1.0 + self.topic.noise * (2.0 * self.random.f64() - 1.0);
+        }
+        self.burst(shared, self.topic.rate * self.level * elapsed.as_secs_f64())?;
+        if let Some((client, length)) = self.transactional.as_ref().zip(self.topic.transaction)
+            && self.transaction_began.elapsed() >= length
+        {
+            self.transaction_began = Instant::now();
+            client.commit_transaction(PATIENCE)?;
+            client.begin_transaction()?;
+        }
+        Ok(())
+    }
+
+    pub fn burst(&mut self, shared: &Client, records: f64) -> Result<()> {
+        let due = self.deal(records);
+        let client = self.transactional.as_ref().unwrap_or(shared);
+        for (partition, key) in due {
+            self.send(client, partition, key, None, false)?;
+        }
+        client.poll(Duration::ZERO);
+        Ok(())
+    }
+
+    pub fn open_transaction(&mut self, connection: &Connection, only: Option<usize>) -> Result<()> {
+        let blocker = match self.blocker.take() {
+            Some(blocker) => blocker,
+            None => client(connection, Some(&format!("{}-blocker", self.topic.name)))?,
+        };
+        learn_partitions(&blocker, &self.topic)?;
+        for partition in only.map_or(0..self.topic.partitions, |one| one..one + 1) {
+            self.send(&blocker, partition, 0, None, true)?;
+        }
+        flush(self.blocker.insert(blocker))
+    }
+
+    pub fn end_transaction(&mut self) -> Result<()> {
+        let blocker = self.blocker.take();
+        Ok(blocker.map_or(Ok(()), |blocker| blocker.commit_transaction(PATIENCE))?)
+    }
+
+    /// The partition and key of each of the next records.
+    fn deal(&mut self, records: f64) -> Vec<(usize, u64)> {
+        let mut dealt = Vec::new();
+        for (partition, (due, written)) in self.progress.iter_mut().enumerate() {
+            *due += records.max(0.0) * self.topic.share(partition);
+            let whole = *due as u64;
+            dealt.extend((*written..*written + whole).map(|number| (partition, number % KEYS)));
+            *due -= whole as f64;
+            *written += whole;
+        }
+        dealt
+    }
+
+    /// Unless the record is `vital` it is dropped when it cannot be queued, as in an outage.
+    fn send(
+        &self,
+        to: &Client,
+        partition: usize,
+        key: u64,
+        at: Option<Time>,
+        vital: bool,
+    ) -> Result<()> {
+        let key = (key as u16).to_be_bytes();
+        let mut record = BaseRecord::to(&self.topic.name).payload(PAYLOAD).key(&key);
+        record.partition = Some(partition as i32);
+        record.timestamp = at.map(|at| at.0);
+        let full = KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull);
+        match to.send(record) {
+            Err((error, record)) if vital && error == full => {
+                flush(to)?;
+                Ok(to.send(record).map_err(|(error, _)| error)?)
+            }
+            Err((error, _)) if vital => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Producer {
+    /// A transaction left open would hold up the broker's cleaning for a quarter of an hour.
+    fn drop(&mut self) {
+        for client in self.transactional.iter().chain(&self.blocker) {
+            let _ = client.commit_transaction(Duration::from_secs(5));
+        }
+    }
+}

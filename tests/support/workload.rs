@@ -1,0 +1,91 @@
+//! Scenarios acted out on a test cluster, by librdkafka and Java consumers.
+
+use std::sync::{Arc, LazyLock};
+
+use whylag::lab::real::{Crew, Remote, Running, SERVE_CONSUMERS, Server, Venue, prefixed};
+use whylag::source::kafka::connect::Connection;
+use whylag::source::sim::{Client, Scenario};
+
+use super::{Cluster, java, shared, unique, whylag};
+
+impl Cluster {
+    pub fn connection(&self) -> Connection {
+        Connection::plain(self.bootstrap())
+    }
+
+    /// Each group gets the client that it names. The Java ones share a JVM, started on first use.
+    pub fn venue(&self) -> Venue {
+        let mut venue = Venue::new(&self.connection(), consumer_server(self.bootstrap())).unwrap();
+        let bootstrap = self.bootstrap().to_owned();
+        let jvm = LazyLock::new(move || Arc::new(java_consumers(&bootstrap)) as Arc<dyn Crew>);
+        let librdkafka = venue.casting.clone();
+        venue.casting = Arc::new(move |group| match group.client {
+            Client::Java => jvm.clone(),
+            Client::Librdkafka => librdkafka(group),
+        });
+        venue.broker_switch = Some(Arc::new(self.broker_switch()));
+        venue
+    }
+}
+
+/// The whylag binary as a process for librdkafka consumers.
+pub fn consumer_server(bootstrap: &str) -> Server {
+    let bootstrap = bootstrap.to_owned();
+    Arc::new(move || {
+        let mut command = whylag();
+        command.args(["lab", "compare", "-b", &bootstrap]);
+        command.env(SERVE_CONSUMERS, "1");
+        command
+    })
+}
+
+/// A JVM for consumers. They are of the current Kafka version, whatever the broker's is.
+pub fn java_consumers(bootstrap: &str) -> Remote {
+    let mut command = java("Consumers.java");
+    command.arg(bootstrap);
+    Remote::spawn(command, |_| None).unwrap()
+}
+
+/// The venue of the shared broker, which no scenario may stop.
+pub fn shared_venue() -> &'static Venue {
+    static VENUE: LazyLock<Venue> = LazyLock::new(|| Venue {
+        broker_switch: None,
+        ..shared().venue()
+    });
+    &VENUE
+}
+
+/// A scenario in progress, whose topics and groups all start with `prefix`.
+pub struct Play {
+    pub prefix: String,
+    pub running: Running,
+}
+
+impl Play {
+    /// Returns once its groups have formed. The text is a [`Scenario`] in TOML.
+    #[track_caller]
+    pub fn start(venue: &Venue, scenario: &str) -> Self {
+        Self::of(venue, &toml::from_str(scenario).unwrap())
+    }
+
+    #[track_caller]
+    pub fn of(venue: &Venue, scenario: &Scenario) -> Self {
+        let prefix = unique("play") + "-";
+        let running = Running::start(venue, &prefixed(scenario, &prefix)).unwrap();
+        Self { prefix, running }
+    }
+
+    /// What a topic or group of the scenario is called on the cluster.
+    pub fn name(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    /// Applies one action, such as `do = "leave", group = "g", member = 1`. A group can crash
+    /// only if the scenario has a crash for it, however far off.
+    #[track_caller]
+    pub fn apply(&self, action: &str) {
+        let text = format!("action = [{{ at = \"0s\", {action} }}]");
+        let scenario = prefixed(&toml::from_str(&text).unwrap(), &self.prefix);
+        self.running.apply(&scenario.actions[0].action).unwrap();
+    }
+}
