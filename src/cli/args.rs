@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 
 use super::{check, explain, help, lab_play, lab_real, record, simulate};
+pub use crate::model::figures::parse_span;
 
 /// Says why a Kafka consumer group lags, and what to change.
 ///
@@ -39,7 +40,11 @@ pub enum Command {
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the man page
-    Man,
+    Man {
+        /// Write a page for each command into this folder instead
+        #[arg(long, value_name = "FOLDER")]
+        into: Option<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -148,18 +153,6 @@ impl SourceArgs {
     }
 }
 
-/// Reads `500ms`, `90s`, `1h30m` or `2d`. The error does not repeat the text.
-pub fn parse_span(text: &str) -> Result<Duration, String> {
-    if text == "0" {
-        return Ok(Duration::ZERO);
-    }
-    let whole_days = jiff::SpanRelativeTo::days_are_24_hours();
-    (text.trim().parse::<jiff::Span>())
-        .and_then(|span| span.to_duration(whole_days))
-        .and_then(Duration::try_from)
-        .map_err(|_| "expected a time with its unit, such as 30s, 5m or 1h30m".into())
-}
-
 pub(super) fn parse_interval(text: &str) -> Result<Duration, String> {
     let interval = parse_span(text)?;
     let sensible = Duration::from_millis(100)..=Duration::from_secs(3600);
@@ -206,15 +199,6 @@ mod tests {
         assert_eq!(source.groups, ["a", "b"]);
         assert_eq!(source.demo, Some(None));
         assert_eq!(source.interval, Some(Duration::from_secs(5)));
-    }
-
-    #[test]
-    fn times_need_a_unit_and_cannot_be_negative() {
-        let millis = |text| parse_span(text).map(|span| span.as_millis()).ok();
-        let read = ["0", "0s", "500ms", "1.5s", "1h30m", "2 minutes", "1d"].map(millis);
-        let expected = [0, 0, 500, 1500, 5_400_000, 120_000, 86_400_000];
-        assert_eq!(read, expected.map(Some));
-        assert_eq!(["", "30", "-5s", "1mo", "soon"].map(millis), [None; 5]);
     }
 
     #[test]

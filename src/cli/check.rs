@@ -1,6 +1,5 @@
 //! `whylag check`: watch, report, exit.
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -92,10 +91,9 @@ pub fn run(args: CheckArgs, source: &SourceArgs) -> Result<ExitCode> {
 }
 
 fn text_style() -> TextStyle {
-    let variable = |name| std::env::var_os(name).unwrap_or_default();
-    let plain = !variable("NO_COLOR").is_empty() || variable("TERM") == "dumb";
+    let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     TextStyle {
         width: output::width(),
-        color: !plain && std::io::stdout().is_terminal(),
+        color: !plain && output::can_draw(),
     }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 
 use super::output::{path_name, tell};
 use crate::model::{Name, Origin, OriginKind, Sample};
+use crate::source::paste::{self, Pasted};
 use crate::source::recording::{MAGIC, Reader};
 
 type Input = Chain<Cursor<Vec<u8>>, Box<dyn Read + Send>>;
@@ -111,9 +112,11 @@ impl Content {
             let input = BufReader::with_capacity(1 << 16, Cursor::new(bytes).chain(input));
             return Ok(Self::Recording(Box::new(Reader::open(input)?)));
         }
-        Ok(Self::Paste {
-            samples: Vec::new().into_iter(),
-            notes: Vec::new(),
-        }) // PASTE
+        input
+            .take(paste::MAX_BYTES as u64)
+            .read_to_end(&mut bytes)?;
+        let Pasted { samples, notes, .. } = paste::read(&bytes)?;
+        let samples = samples.into_iter();
+        Ok(Self::Paste { samples, notes })
     }
 }

@@ -1,8 +1,9 @@
 //! Examples, the first-run hint, shell completions and the man page.
 
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::CommandFactory;
 use clap_mangen::Man;
 
@@ -66,7 +67,13 @@ pub fn completions(shell: clap_complete::Shell) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn man_page() -> Result<ExitCode> {
-    output::write(|out| Man::new(Cli::command()).render(out))?;
+pub fn man_pages(folder: Option<&Path>) -> Result<ExitCode> {
+    let command = Cli::command().disable_help_subcommand(true);
+    match folder {
+        None => output::write(|out| Man::new(command).render(out))?,
+        Some(folder) => std::fs::create_dir_all(folder)
+            .and_then(|()| clap_mangen::generate_to(command, folder))
+            .with_context(|| format!("cannot write to {}", output::path_name(folder)))?,
+    }
     Ok(ExitCode::SUCCESS)
 }

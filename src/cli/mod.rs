@@ -5,6 +5,7 @@ mod check;
 mod chooser;
 mod config;
 mod connection;
+mod dashboard;
 mod demo;
 mod explain;
 mod file;
@@ -47,7 +48,10 @@ fn run(Cli { source, command }: Cli) -> Result<ExitCode> {
         if !source.is_given() {
             return help::how_to_start();
         }
-        return check::run(check::CheckArgs::default(), &source);
+        return match output::can_draw() {
+            true => dashboard::run(&source),
+            false => check::run(check::CheckArgs::default(), &source),
+        };
     };
     match command {
         Command::Check(flags) => check::run(flags.own, &source.and(flags.shared)),
@@ -56,7 +60,7 @@ fn run(Cli { source, command }: Cli) -> Result<ExitCode> {
         Command::Explain(args) => explain::run(args),
         Command::Lab(lab) => run_lab(lab, source.cluster),
         Command::Completions { shell } => help::completions(shell),
-        Command::Man => help::man_page(),
+        Command::Man { into } => help::man_pages(into.as_deref()),
     }
 }
 

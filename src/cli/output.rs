@@ -33,6 +33,11 @@ pub fn tell(message: &str) {
     }
 }
 
+/// Whether standard output is a terminal that understands escape sequences.
+pub fn can_draw() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
 /// The columns to fill: the terminal's within reason, and 80 for a file or a pipe.
 pub fn width() -> usize {
     let size = io::stdout().is_terminal().then(crossterm::terminal::size);

@@ -10,3 +10,14 @@ pub fn bar(total: u64, label: &str) -> ProgressBar {
         .with_prefix(label.to_owned())
         .with_finish(ProgressFinish::AndClear)
 }
+
+const WHOLE: f64 = 1000.0;
+
+/// A bar for [`show_fraction`].
+pub fn fraction_bar(label: &str) -> ProgressBar {
+    bar(WHOLE as u64, label)
+}
+
+pub fn show_fraction(bar: &ProgressBar, done: f64) {
+    bar.set_position((done * WHOLE) as u64);
+}

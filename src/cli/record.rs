@@ -45,7 +45,10 @@ pub fn run(args: RecordArgs, flags: &SourceArgs) -> Result<ExitCode> {
     let mut writer = None;
     let mut samples = 0;
     let followed = follow(&mut source, "Recording", limit, |source, sample| {
-        // Only now, so that a wrong address neither leaves a file behind nor replaces one.
+        if source.chose_nothing() {
+            return Ok(Step::Continue(String::new()));
+        }
+        // Only now, so that a wrong address or group neither leaves a file behind nor replaces one.
         let writer = match &mut writer {
             Some(writer) => writer,
             none => none.insert(

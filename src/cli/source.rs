@@ -210,6 +210,10 @@ impl Source {
         Ok(next)
     }
 
+    pub fn chose_nothing(&self) -> bool {
+        self.chooser.chose_nothing()
+    }
+
     /// A sentence for each pattern that has matched nothing so far.
     pub fn misses(&self) -> Vec<String> {
         let listed = self.collector().map(Collector::listed);

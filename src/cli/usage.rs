@@ -21,15 +21,25 @@ pub fn parse(words: Vec<OsString>) -> Result<Option<Cli>> {
     }
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     if let Some(stray) = stray_word(&error)
-        && let Some(index) = words.iter().rposition(|word| word.starts_with(&stray))
+        && let Some(index) = words
+            .iter()
+            .rposition(|word| *word == stray)
+            .or_else(|| words.iter().rposition(|word| word.starts_with(&stray)))
     {
-        let before = |back: usize| index.checked_sub(back).map_or("", |i| &words[i]);
-        let in_property = (before(1).starts_with("-X") || before(2) == "-X")
-            && !(stray.starts_with("--") && before(1).contains('='));
+        let before = &words[..index];
+        // The words since the last flag are all that flag's, as the user meant them.
+        let last_flag = before.iter().rposition(|word| word.starts_with('-'));
+        let since_flag = &before[last_flag.unwrap_or(0)..];
+        let in_property = since_flag
+            .first()
+            .is_some_and(|flag| flag.starts_with("-X"))
+            && !(stray.starts_with("--") && since_flag.iter().any(|word| word.contains('=')));
         if in_property {
-            bail!("-X takes one word, key=value. Quote it if the value holds a space");
+            bail!(
+                "what follows -X is neither one key=value nor a command. Quote a value that holds a space"
+            );
         }
-        if before(1) == "--demo" && !stray.starts_with('-') {
+        if since_flag == ["--demo"] && !stray.starts_with('-') {
             bail!("`{stray}` is not a command. To choose a scenario, write --demo={stray}");
         }
     }

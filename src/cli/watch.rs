@@ -9,6 +9,7 @@ use super::interrupt::Interrupt;
 use super::source::{Clock, Next, Source, Unreadable};
 use super::{output, progress};
 use crate::diagnose::{GroupSummary, Health, Monitor};
+use crate::history::Pulse;
 use crate::model::figures::{plural, span};
 use crate::model::{Origin, Sample, Time};
 
@@ -71,16 +72,27 @@ pub(super) fn focus_on_trouble(
     monitor: &Monitor,
     groups: &[GroupSummary],
 ) -> usize {
-    let undecided = |group: &GroupSummary| {
-        let waiting = group.pulse.is_some_and(|pulse| pulse.flow.lag != Some(0));
-        let seen_once = monitor.history().pulses(&group.id).len() < 2;
-        let heeded = group.diagnosis.health != Health::Silenced;
-        heeded && (group.diagnosis.undecided || waiting && seen_once)
-    };
+    let undecided = |group: &GroupSummary| needs_watching(monitor, group);
     let troubled =
         (groups.iter()).filter(|g| undecided(g) || g.diagnosis.health >= Health::Warning);
     source.focus(None, troubled.map(|group| group.id.clone()).collect());
     groups.iter().filter(|group| undecided(group)).count()
+}
+
+fn needs_watching(monitor: &Monitor, group: &GroupSummary) -> bool {
+    /// A storm needs this long to show its first sign.
+    const FIRST_LOOK: Duration = Duration::from_secs(10);
+    let pulses = monitor.history().pulses(&group.id);
+    let too_brief = match pulses {
+        _ if group.problem.is_some() => false,
+        [] => false,
+        [only] => only.flow.lag != Some(0),
+        [first, .., last] => {
+            let is_busy = |pulse: &Pulse| pulse.members > 0 && pulse.flow.in_rate > Some(0.0);
+            last.at.since(first.at) < FIRST_LOOK && pulses.iter().any(is_busy)
+        }
+    };
+    group.diagnosis.health != Health::Silenced && (group.diagnosis.undecided || too_brief)
 }
 
 pub(super) enum Step {
@@ -102,9 +114,8 @@ pub(super) fn follow(
     limit: Option<Duration>,
     mut take: impl FnMut(&Source, &Sample) -> Result<Step>,
 ) -> Result<Ending> {
-    const FULL: f64 = 1000.0;
     let interrupt = Interrupt::catch()?;
-    let bar = progress::bar(FULL as u64, label);
+    let bar = progress::fraction_bar(label);
     let mut start: Option<(Time, Instant)> = None;
     let mut status = String::from("connecting");
     let mut seen_any = false;
@@ -144,7 +155,7 @@ pub(super) fn follow(
                 elapsed.map(|e| span(e) + "  ").unwrap_or_default(),
             ),
         };
-        bar.set_position((share.unwrap_or(0.0) * FULL) as u64);
+        progress::show_fraction(&bar, share.unwrap_or(0.0));
         bar.set_message(clock + &status);
     }
     if !seen_any {

@@ -15,6 +15,7 @@ pub enum Block {
     List(&'static str, Vec<String>),
     Steps(Vec<Step>),
     Table(Table),
+    Footer(Vec<String>),
 }
 
 pub struct Table {

@@ -144,7 +144,7 @@ impl GroupPart<'_> {
                 idle => {
                     let more = plural(rest.len(), "more consumer");
                     Some(Block::Lines(vec![format!(
-                        "and {more}, {idle} of them idle (--all shows them)"
+                        "and {more}, {idle} of them idle (see --all)"
                     )]))
                 }
             },
@@ -306,7 +306,7 @@ fn list(label: &'static str, items: impl IntoIterator<Item = String>) -> Option<
 }
 
 pub fn left_out(number: usize, noun: &str) -> Option<Block> {
-    let line = format!("and {} (--all shows them)", plural(number, noun));
+    let line = format!("and {} (see --all)", plural(number, noun));
     (number > 0).then(|| Block::Lines(vec![line]))
 }
 

@@ -21,6 +21,7 @@ fn block(block: &Block) -> String {
         Block::Heading(heading) => format!("## {}", plain(heading)),
         Block::Lead(lead) => format!("**{}**", plain(lead)),
         Block::Lines(lines) => bullets(lines),
+        Block::Footer(lines) => format!("---\n\n{}", plain(&lines.join(" "))),
         Block::Field(label, text) => format!("**{label}:** {}", plain(text)),
         Block::List(label, items) => format!("**{label}**\n\n{}", bullets(items)),
         Block::Steps(steps) => {
@@ -82,11 +83,12 @@ fn plain_word(word: &str, opens_line: bool) -> String {
     for (index, c) in word.char_indices() {
         let (before, after) = (&word[..index], &word[index + c.len_utf8()..]);
         let is_markup = match c {
-            '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '#' | '$' => true,
+            '\\' | '`' | '*' | '[' | ']' | '<' | '|' | '~' | '&' | '#' | '$' => true,
             '_' => {
                 !(before.ends_with(char::is_alphanumeric)
                     && after.starts_with(char::is_alphanumeric))
             }
+            '>' => opens_line && index == 0,
             ':' => after.starts_with("//"),
             '-' | '+' => opens_line && index == 0 && !after.starts_with(char::is_alphanumeric),
             '.' | ')' => {
@@ -120,12 +122,13 @@ mod tests {
             ),
             (
                 "![x](http://a.b) <img> a|b",
-                r"!\[x\](http\://a.b) \<img\> a\|b",
+                r"!\[x\](http\://a.b) \<img> a\|b",
             ),
             (
                 "__a__ *b* `c` www.d.e #1 &lt;",
                 r"\_\_a\_\_ \*b\* \`c\` www\.d.e \#1 \&lt;",
             ),
+            ("> quote", r"\> quote"),
             ("- item", r"\- item"),
             ("---", r"\---"),
             ("12. item", r"12\. item"),

@@ -10,7 +10,7 @@ use crate::model::figures::{self, count, exact, plural, span};
 use crate::model::{Name, OriginKind};
 
 /// Past these, a report would be too long to read at night.
-const GROUPS_IN_DETAIL: usize = 5;
+const GROUPS_IN_DETAIL: usize = 3;
 const GROUPS_IN_A_LIST: usize = 25;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,23 +40,30 @@ pub fn document(report: &Report, purpose: Purpose) -> Vec<Block> {
         explained.extend(cause.groups.iter().map(|id| (id, finding.rule)));
     }
 
-    let few = report.groups.len() <= 3;
+    let is_alarm = |group: &&GroupSummary| group.diagnosis.health >= Health::Warning;
+    let alarms: Vec<&GroupSummary> = report.groups.iter().filter(is_alarm).collect();
     let mut room = report.limit(GROUPS_IN_DETAIL);
-    let mut listed: [Vec<&GroupSummary>; 4] = Default::default();
+    let mut details = Vec::new();
+    let mut calm: [Vec<&GroupSummary>; 3] = Default::default();
+    let mut more_to_say = false;
     for summary in &report.groups {
-        let health = summary.diagnosis.health;
-        let has_own_cause = (summary.diagnosis.findings.iter()).any(|finding| {
-            finding.caused_by.is_none() && !explained.contains(&(&summary.id, finding.rule))
-        });
-        let had_incident = purpose == Purpose::HandOver && report.cleared(summary).next().is_some();
-        let worth_detail = has_own_cause && (health >= Health::Warning || report.in_full);
-        if room > 0
-            && (few || worth_detail || had_incident)
+        let said_above = |rule: &str| explained.contains(&(&summary.id, rule));
+        let mut causes = summary
+            .diagnosis
+            .findings
+            .iter()
+            .filter(|f| f.caused_by.is_none());
+        let has_own_cause = causes.any(|finding| !said_above(finding.rule));
+        let few = report.groups.len() <= report.limit(GROUPS_IN_DETAIL);
+        let wanted = report.groups.len() == 1
+            || has_own_cause && (is_alarm(&summary) || few)
+            || purpose == Purpose::HandOver && report.cleared(summary).next().is_some();
+        if wanted
+            && room > 0
             && let Some(view) = report.view(summary)
         {
             room -= 1;
-            let said_above = |rule: &str| explained.contains(&(&summary.id, rule));
-            blocks.extend(
+            details.extend(
                 GroupPart {
                     report,
                     summary,
@@ -67,33 +74,44 @@ pub fn document(report: &Report, purpose: Purpose) -> Vec<Block> {
             );
             continue;
         }
-        listed[match health {
-            Health::Critical | Health::Warning => 0,
-            Health::Unknown | Health::TooEarly => 1,
-            Health::Info => 2,
-            Health::Healthy | Health::Silenced => 3,
-        }]
-        .push(summary);
-    }
-    let headings = [
-        "Also in trouble",
-        "Cannot tell",
-        "Worth knowing",
-        "No finding",
-    ];
-    for (heading, groups) in headings.iter().zip(&listed) {
-        if !groups.is_empty() {
-            blocks.push(Block::Heading(format!(
-                "{heading} ({})",
-                exact(groups.len() as u64)
-            )));
-            blocks.extend(list(report, groups));
+        more_to_say |= has_own_cause;
+        match summary.diagnosis.health {
+            Health::Critical | Health::Warning => {}
+            Health::Unknown | Health::TooEarly => calm[0].push(summary),
+            Health::Info => calm[1].push(summary),
+            Health::Healthy | Health::Silenced => calm[2].push(summary),
         }
     }
-    if !listed[0].is_empty() {
-        let hint = "Add -g GROUP for one group's evidence and steps, or --all for every one.";
-        blocks.push(Block::Lines(vec![hint.into()]));
+    // The first screen names every cause before the first is explained at length.
+    if alarms.len() > 1 || details.is_empty() || !report.cluster_findings.is_empty() {
+        blocks.extend(list(report, "In trouble", &alarms));
     }
+    blocks.extend(details);
+    for (heading, groups) in ["Cannot tell", "Worth knowing", "No finding"]
+        .iter()
+        .zip(&calm)
+    {
+        blocks.extend(list(report, heading, groups));
+    }
+    let needs_brokers = blocks.iter().any(|block| {
+        matches!(block, Block::Steps(steps) if steps.iter().flat_map(|step| &step.code).any(|code| code.contains("$BOOTSTRAP")))
+    });
+    let hints = [
+        (
+            more_to_say,
+            "Add -g GROUP for another group's evidence and steps, or --all for every one.",
+        ),
+        (
+            needs_brokers,
+            "Before you run a command above, set BOOTSTRAP to a broker's host:port.",
+        ),
+    ];
+    let hints: Vec<String> = hints
+        .iter()
+        .filter(|hint| hint.0)
+        .map(|hint| hint.1.into())
+        .collect();
+    blocks.extend((!hints.is_empty()).then_some(Block::Footer(hints)));
     blocks
 }
 
@@ -112,6 +130,17 @@ fn opening(report: &Report) -> Vec<Block> {
             watched if watched.is_zero() => format!("One poll, at {when}"),
             watched => format!("Watched for {}, until {when}", span(watched)),
         });
+    }
+    let undecided = report
+        .groups
+        .iter()
+        .filter(|group| group.diagnosis.undecided)
+        .count();
+    if undecided > 0 {
+        lines.push(format!(
+            "Judging {} takes a longer watch",
+            plural(undecided, "group")
+        ));
     }
     lines.extend(report.cluster_problem.clone());
     lines.extend(origin.notes.iter().map(Name::to_string));
@@ -149,7 +178,10 @@ fn tally(groups: &[GroupSummary]) -> String {
     )
 }
 
-fn list(report: &Report, groups: &[&GroupSummary]) -> Vec<Block> {
+fn list(report: &Report, heading: &str, groups: &[&GroupSummary]) -> Vec<Block> {
+    if groups.is_empty() {
+        return Vec::new();
+    }
     let (shown, rest) = groups.split_at(report.limit(GROUPS_IN_A_LIST).min(groups.len()));
     let row = |group: &&GroupSummary| {
         let diagnosis = &group.diagnosis;
@@ -172,14 +204,18 @@ fn list(report: &Report, groups: &[&GroupSummary]) -> Vec<Block> {
             words,
         ]
     };
-    let mut blocks = vec![Block::Table(Table {
-        columns: vec![
-            Column::Flexible("Group"),
-            Column::Number("Lag"),
-            Column::Flexible("Status"),
-        ],
-        rows: shown.iter().map(row).collect(),
-    })];
+    let heading = Block::Heading(format!("{heading} ({})", exact(groups.len() as u64)));
+    let mut blocks = vec![
+        heading,
+        Block::Table(Table {
+            columns: vec![
+                Column::Flexible("Group"),
+                Column::Number("Lag"),
+                Column::Flexible("Status"),
+            ],
+            rows: shown.iter().map(row).collect(),
+        }),
+    ];
     blocks.extend(group::left_out(rest.len(), "more group"));
     blocks
 }

@@ -36,7 +36,10 @@ pub fn render(blocks: &[Block], style: TextStyle) -> String {
         match (previous.replace(block), block) {
             (None | Some(Block::Heading(_)), _) => {}
             (Some(Block::Lines(_) | Block::Table(_)), _)
-            | (_, Block::Subject(..) | Block::Heading(_) | Block::Table(_)) => page.line(""),
+            | (_, Block::Subject(..) | Block::Heading(_) | Block::Table(_) | Block::Footer(_))
+            | (Some(Block::Field(..) | Block::List(..) | Block::Steps(_)), Block::Lines(_)) => {
+                page.line("")
+            }
             _ => {}
         }
         match block {
@@ -69,6 +72,10 @@ pub fn render(blocks: &[Block], style: TextStyle) -> String {
                     let bullet = if items.len() > 1 { "- " } else { "" };
                     page.hang(&format!("{label:LABEL_WIDTH$}{bullet}"), item);
                 }
+            }
+            Block::Footer(lines) => {
+                page.indent = "";
+                lines.iter().for_each(|line| page.hang("", line));
             }
             Block::Steps(steps) => page.steps(steps),
             Block::Table(table) => {

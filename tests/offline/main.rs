@@ -3,5 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod check;
+mod config;
 mod exercises;
+mod imports;
+mod recordings;
 mod usage;

@@ -1,0 +1,184 @@
+//! Feeds the dashboard from a thread of its own, and answers its requests.
+
+use std::fs::File;
+use std::io::{BufWriter, ErrorKind};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use tokio::sync::mpsc::{self, Sender, UnboundedReceiver, error::TryRecvError};
+
+use super::args::SourceArgs;
+use super::live::TURN;
+use super::progress;
+use super::source::{Clock, Next, Source};
+use crate::diagnose::Monitor;
+use crate::history::History;
+use crate::model::figures::span;
+use crate::model::{Name, Origin};
+use crate::source::recording::{Recent, Snapshot};
+use crate::tui::{self, Request, Session, Update};
+
+pub fn run(args: &SourceArgs) -> Result<ExitCode> {
+    let mut source = Source::open(args)?;
+    let mut monitor = source.monitor();
+    let recent = Recent::new(History::LIVE_HORIZON, Recent::MAX_BYTES);
+    // A file needs no second copy.
+    let mut recent = (source.clock() != Clock::Past).then_some(recent);
+    read_history(&mut source, &mut monitor, &mut recent)?;
+
+    let (updates, update_inbox) = mpsc::channel(1);
+    let (requests, request_inbox) = mpsc::unbounded_channel();
+    let session = Session {
+        monitor,
+        origin: source.origin(),
+        updates: update_inbox,
+        requests,
+        companion: None,
+    };
+    let feeder = Feeder {
+        source,
+        recent,
+        updates,
+        requests: request_inbox,
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    // The scope's end waits for the feeder, so quitting cannot cut a save short.
+    thread::scope(|scope| {
+        scope.spawn(|| feeder.run());
+        runtime.block_on(tui::run(session))
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn read_history(
+    source: &mut Source,
+    monitor: &mut Monitor,
+    recent: &mut Option<Recent>,
+) -> Result<()> {
+    let bar = progress::fraction_bar("Reading");
+    while source.has_history()
+        && let Next::Sample(sample) = source.next()?
+    {
+        monitor.ingest(&sample);
+        recent
+            .iter_mut()
+            .try_for_each(|recent| recent.push(&sample))?;
+        if let Some(done) = source.progress() {
+            progress::show_fraction(&bar, done);
+        }
+    }
+    Ok(())
+}
+
+struct Feeder {
+    source: Source,
+    recent: Option<Recent>,
+    updates: Sender<Update>,
+    requests: UnboundedReceiver<Request>,
+}
+
+impl Feeder {
+    fn run(mut self) {
+        if let Err(error) = self.feed() {
+            self.send(Update::Failed(error));
+        }
+    }
+
+    /// Until the dashboard closes.
+    fn feed(&mut self) -> Result<()> {
+        let mut due = Instant::now() + self.source.interval;
+        let mut first = true;
+        loop {
+            match self.requests.try_recv() {
+                Ok(Request::Focus {
+                    on_screen,
+                    troubled,
+                }) => self.source.focus(on_screen, troubled),
+                Ok(Request::SaveRecording) => self.notify(self.save()),
+                Err(TryRecvError::Disconnected) => return Ok(()),
+                Err(TryRecvError::Empty) => {
+                    let early = due.saturating_duration_since(Instant::now());
+                    let sampled = match self.source.clock() {
+                        Clock::Real => self.pass_on()?,
+                        Clock::Simulated if early.is_zero() => {
+                            due += self.source.interval;
+                            self.pass_on()?
+                        }
+                        clock => {
+                            thread::sleep(if clock == Clock::Past {
+                                TURN
+                            } else {
+                                early.min(TURN)
+                            });
+                            true
+                        }
+                    };
+                    if sampled && std::mem::take(&mut first) {
+                        (self.source.misses().into_iter()).for_each(|miss| self.notify(miss));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Whether there was a sample.
+    fn pass_on(&mut self) -> Result<bool> {
+        let Next::Sample(sample) = self.source.next()? else {
+            return Ok(false);
+        };
+        let sample = Arc::new(sample);
+        self.send(Update::Sample(sample.clone()));
+        if let Some(Err(error)) = self.recent.as_mut().map(|recent| recent.push(&sample)) {
+            self.recent = None;
+            self.notify(format!("Saving is off: {error}"));
+        }
+        Ok(true)
+    }
+
+    fn send(&self, update: Update) {
+        // A dashboard that has closed is noticed by its requests.
+        let _ = self.updates.blocking_send(update);
+    }
+
+    fn notify(&self, notice: String) {
+        self.send(Update::Notice(notice));
+    }
+
+    /// What came of it, for the user.
+    fn save(&self) -> String {
+        match self.recent.as_ref().and_then(Recent::snapshot) {
+            None if self.source.clock() == Clock::Past => {
+                "This came from a file, so there is nothing new to save".into()
+            }
+            None => "There is nothing to save".into(),
+            Some(held) => match save(&held, &self.source.origin()) {
+                Ok(name) => format!("Saved {} to {name}", span(held.last.since(held.first))),
+                Err(error) => format!("{error:#}"),
+            },
+        }
+    }
+}
+
+/// Writes to the current folder, under a name that is free.
+fn save(held: &Snapshot, origin: &Origin) -> Result<Name> {
+    let stamp = held.last.rfc3339().replace(['-', ':'], "");
+    let mut name = format!("whylag-{stamp}.rec");
+    let mut copy = 1;
+    let file = loop {
+        match File::create_new(&name) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
+            created => break created,
+        }
+        name = format!("whylag-{stamp}-{copy}.rec");
+    };
+    let written = file
+        .map_err(Into::into)
+        .and_then(|file| held.write(origin, BufWriter::new(file)));
+    written.with_context(|| format!("Cannot write {name}"))?;
+    Ok(name.into())
+}

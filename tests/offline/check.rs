@@ -1,0 +1,357 @@
+//! `whylag check` through the real binary: formats, exit codes and the stop rule.
+
+use std::io::Read;
+use std::net::TcpListener;
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use whylag::model::{Name, Obstacle, Sample, Time, Unknown};
+use whylag::source::sim::{Demo, GroupSpec, Scenario, Simulation, TopicSpec};
+
+use crate::recordings::check_of;
+use crate::support::{run_whylag, whylag};
+use crate::usage::refusal;
+
+const NOON: Time = Time(1_798_891_200_000);
+
+pub fn demo_samples(name: &str) -> Vec<Sample> {
+    Demo::named(name)
+        .unwrap()
+        .start(NOON, Duration::from_secs(2))
+        .1
+}
+
+#[test]
+fn the_exit_code_follows_the_level() {
+    for (line, code) in [
+        ("check --demo=healthy", 0),
+        ("check --demo=range-skew", 1),
+        ("--demo=range-skew", 1),
+        ("--demo=range-skew check --fail-on critical", 0),
+        ("check --demo=no-consumers --fail-on critical", 1),
+        ("check --demo=no-consumers --fail-on never", 0),
+        ("check --demo=eager-at-scale", 0),
+        ("check --demo=eager-at-scale --fail-on info", 1),
+        ("check --demo=range-skew --for 1h", 1),
+        (
+            "check --demo=range-skew -g checkout -g nothing --fail-on never",
+            3,
+        ),
+    ] {
+        let ran = run_whylag(line.split(' '));
+        assert_eq!(
+            (ran.code, ran.stderr.as_str()),
+            (Some(code), ""),
+            "{line}\n{}",
+            ran.stdout
+        );
+        assert!(ran.stdout.lines().next().unwrap().contains("(simulated)"));
+    }
+}
+
+#[test]
+fn json_has_the_fixed_keys_and_adds_up() {
+    let report = run_whylag(["check", "--demo=range-skew", "--format", "json"]).json();
+    let group = &report["groups"][0];
+    let head = json!([
+        report["schema"],
+        group["id"],
+        group["state"],
+        group["assignor"]
+    ]);
+    assert_eq!(head, json!([1, "checkout", "stable", "range"]));
+    let column = |list: &str, key: &str| -> Vec<u64> {
+        group[list]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item[key].as_u64().unwrap())
+            .collect()
+    };
+    assert_eq!(column("members", "partition_count"), [3, 3, 3, 3, 0, 0]);
+    let sum = |list, key| column(list, key).iter().sum::<u64>();
+    assert_eq!(group["lag"], sum("members", "lag"));
+    assert_eq!(
+        group["lag"],
+        sum("partitions", "end") - sum("partitions", "committed")
+    );
+    assert_eq!(group["partitions"][0]["member"], group["members"][0]["id"]);
+    let finding = &group["findings"][0];
+    assert_eq!(
+        json!([finding["rule"], finding["severity"]]),
+        json!(["range-skew", "warning"])
+    );
+    assert!(group["cleared"].is_array() && group["pending"].is_array());
+}
+
+#[test]
+fn the_published_schema_is_current() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/check.schema.json");
+    let schema = whylag::report::json_schema();
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(path, &schema).unwrap();
+    }
+    let published = std::fs::read_to_string(path).unwrap();
+    assert!(
+        published == schema,
+        "stale: run the tests with UPDATE_DOCS=1"
+    );
+}
+
+#[test]
+fn what_cannot_be_read_or_judged_is_null_and_gives_code_3() {
+    let mut samples = demo_samples("healthy");
+    let one_poll = check_of(
+        &demo_samples("stalled-consumer")[119..120],
+        &["--format", "json"],
+    );
+    assert_eq!(one_poll.code, Some(3));
+    assert_eq!(one_poll.json()["groups"][0]["in_rate"], Value::Null);
+
+    let denied = Unknown::new(Obstacle::Denied, "not authorised");
+    let id = samples[0].groups[0].id.clone();
+    for sample in &mut samples {
+        sample.groups[0].description = Err(denied.clone());
+        sample.groups[0].commits = Err(denied.clone());
+    }
+    let ran = check_of(&samples, &["--format", "json"]);
+    let group = &ran.json()["groups"][0];
+    assert_eq!((ran.code, group["id"].as_str()), (Some(3), Some(id.raw())));
+    assert_eq!(
+        json!([group["lag"], group["state"], group["problem"]]),
+        json!([null, null, "not authorised"])
+    );
+    assert!(check_of(&samples, &[]).stdout.contains("not authorised"));
+}
+
+#[test]
+fn an_alarm_below_the_level_does_not_hide_what_was_unread() {
+    let mut samples = demo_samples("range-skew");
+    let last = samples.last_mut().unwrap();
+    last.topics[0].partitions.as_mut().unwrap()[0].end =
+        Err(Unknown::new(Obstacle::NoAnswer, "timed out"));
+    let ran = check_of(&samples, &["--fail-on", "critical"]);
+    assert_eq!(ran.code, Some(3), "{}", ran.stdout);
+    assert!(ran.stdout.contains("orders:0: timed out"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_fault_that_ended_is_cleared_and_raises_no_alarm() {
+    let mut demo = Demo::named("range-skew").unwrap();
+    let fix = "[[action]]\nat = '200s'\ngroup = 'checkout'\ndo = 'configure'\nset = { assignor = 'cooperative-sticky' }";
+    demo.scenario.actions = toml::from_str::<Scenario>(fix).unwrap().actions;
+    let mut simulation = Simulation::new(&demo.scenario, 1, NOON);
+    let samples: Vec<_> = simulation
+        .watch(Duration::from_secs(900), Duration::from_secs(2))
+        .collect();
+    let ran = check_of(&samples, &["--format", "json"]);
+    assert_eq!(ran.code, Some(0));
+    assert_eq!(ran.json()["groups"][0]["cleared"][0]["rule"], "range-skew");
+    let markdown = check_of(&samples, &["--format", "markdown"]).stdout;
+    assert!(
+        markdown.contains("cleared: range-skew") && markdown.contains("| Predicted |"),
+        "{markdown}"
+    );
+}
+
+#[test]
+fn every_demo_reads_at_80_columns_with_its_cause_near_the_top() {
+    for name in Demo::names() {
+        let text = run_whylag(["check", &format!("--demo={name}")]).stdout;
+        let json = run_whylag(["check", &format!("--demo={name}"), "--format", "json"]).json();
+        let steps = json.to_string();
+        let is_code = |line: &str| steps.contains(&json!(line.trim()).to_string());
+        let wide = text
+            .lines()
+            .find(|line| line.chars().count() > 80 && !is_code(line));
+        assert_eq!(wide, None, "{name}");
+        let top: String = text
+            .lines()
+            .take(12)
+            .flat_map(str::split_whitespace)
+            .collect();
+        let title = json["groups"][0]["findings"][0]["title"].as_str();
+        assert!(
+            title.is_none_or(|title| top.contains(&title.replace(' ', ""))),
+            "{text}"
+        );
+        assert_eq!(title.is_none(), name == "healthy");
+    }
+}
+
+#[test]
+fn steps_are_written_for_the_chosen_client() {
+    let text = run_whylag(["check", "--demo=range-skew", "--client", "spring"]).stdout;
+    assert!(text.contains("spring.kafka.consumer.properties."), "{text}");
+}
+
+#[test]
+fn two_thousand_groups_give_a_short_report_with_the_sick_one_first() {
+    let mut scenario = Demo::named("range-skew").unwrap().scenario;
+    scenario.topics.push(TopicSpec {
+        name: "quiet".into(),
+        ..TopicSpec::default()
+    });
+    scenario.groups.extend((1..2000).map(|n| GroupSpec {
+        name: format!("app-{n}"),
+        topics: vec!["quiet".into()],
+        members: 1,
+        ..GroupSpec::default()
+    }));
+    let mut simulation = Simulation::new(&scenario, 1, NOON);
+    let samples: Vec<_> = simulation
+        .watch(Duration::from_secs(90), Duration::from_secs(5))
+        .collect();
+    let text = check_of(&samples, &[]).stdout;
+    assert!(text.lines().count() < 120, "{text}");
+    assert_eq!(
+        text.lines().nth(1),
+        Some("2,000 groups: 1 warning, 1,999 ok")
+    );
+    assert!(text.find("WARNING  checkout").unwrap() < text.find("app-").unwrap());
+    assert_eq!(
+        check_of(&samples, &["--all"])
+            .stdout
+            .matches("app-")
+            .count(),
+        1999
+    );
+}
+
+#[test]
+fn a_cause_in_the_cluster_is_explained_once() {
+    let text = run_whylag(["check", "--demo=broker-trouble"]).stdout;
+    assert_eq!(
+        text.matches("Cause     broker-trouble").count(),
+        1,
+        "{text}"
+    );
+}
+
+#[test]
+fn hostile_names_stay_plain_text_in_every_format() {
+    let hostile = |stem: &str| format!("{stem}\x1b[2J\u{9b}\u{202e}\n# <b>[a](http://x)|`$(id)`");
+    for name in [
+        "range-skew",
+        "stuck-partition",
+        "no-consumers",
+        "rebalance-storm",
+    ] {
+        let mut samples = demo_samples(name);
+        let id = hostile(samples[0].groups[0].id.raw());
+        let taint = |name: &mut Name| *name = hostile(name.raw()).into();
+        for group in samples.iter_mut().flat_map(|sample| &mut sample.groups) {
+            taint(&mut group.id);
+            for member in &mut std::sync::Arc::make_mut(group.description.as_mut().unwrap()).members
+            {
+                [&mut member.client_id, &mut member.host]
+                    .into_iter()
+                    .for_each(taint);
+            }
+        }
+        for format in ["text", "markdown", "json"] {
+            let ran = check_of(&samples, &["--format", format]);
+            let output = &ran.stdout;
+            assert!(
+                !output.contains(['\x1b', '\u{9b}', '\u{202e}']) && !output.contains("\n# <b>"),
+                "{output}"
+            );
+            match format {
+                "markdown" => assert!(
+                    !output.contains("<b>") && !output.contains("[a]("),
+                    "{output}"
+                ),
+                "json" => assert!(
+                    ran.json()["groups"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|group| group["id"] == id)
+                ),
+                _ => assert!(output.contains(r"\u{1b}[2J")),
+            }
+        }
+    }
+}
+
+#[test]
+fn groups_are_chosen_whole_and_a_slip_gets_a_suggestion() {
+    let report = run_whylag([
+        "--demo=range-skew",
+        "-t",
+        "ord*",
+        "check",
+        "--format",
+        "json",
+    ])
+    .json();
+    assert_eq!(
+        report["groups"][0]["partitions"].as_array().unwrap().len(),
+        12
+    );
+    let report = run_whylag(["check", "--demo", "-g", "check*", "--format", "json"]).json();
+    assert_eq!(report["groups"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        refusal(&["check", "--demo", "-g", "chekout"]),
+        "whylag: no group matches `chekout`. Did you mean `checkout`?\n"
+    );
+}
+
+#[test]
+fn a_closed_pipe_ends_the_output_quietly_and_keeps_the_exit_code() {
+    for (line, code) in [
+        ("check --demo", 1),
+        ("check --demo --format json", 1),
+        ("completions bash", 0),
+        ("man", 0),
+        ("--help", 0),
+        ("record --demo -o -", 0),
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let ran = whylag()
+            .args(line.split(' '))
+            .stdout(writer)
+            .output()
+            .unwrap();
+        assert_eq!(
+            (ran.status.code(), &ran.stderr[..]),
+            (Some(code), &b""[..]),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn output_that_cannot_be_written_is_an_error() {
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let mut child = whylag()
+        .args(["check", "--demo"])
+        .stdout(full)
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut said = String::new();
+    child
+        .stderr
+        .take()
+        .unwrap()
+        .read_to_string(&mut said)
+        .unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(2));
+    assert!(said.contains("cannot write the output"), "{said}");
+}
+
+#[test]
+fn an_address_that_is_no_broker_gives_one_message_and_code_3() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let ran = run_whylag(["check", "-b", &address]);
+    assert_eq!((ran.code, ran.stdout.as_str()), (Some(3), ""), "{ran:#?}");
+    assert!(
+        ran.stderr.contains(&address) && ran.stderr.matches("whylag:").count() == 1,
+        "{ran:#?}"
+    );
+}

@@ -1,0 +1,166 @@
+//! `whylag record` and `--from` through the real binary.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use serde_json::Value;
+use whylag::diagnose::{Monitor, Settings};
+use whylag::history::History;
+use whylag::model::{Origin, OriginKind, Sample, Time};
+use whylag::report::Report;
+use whylag::source::recording::Writer;
+
+use crate::check::demo_samples;
+use crate::support::{Finished, finish, run_whylag, wait_until, whylag};
+use crate::usage::refusal;
+
+pub const VERSION_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/offline/version-1.rec");
+
+fn live() -> Origin {
+    let (kind, label, notes) = (OriginKind::Live, "prod".into(), Vec::new());
+    Origin { kind, label, notes }
+}
+
+/// Runs `check` on a recording of these samples.
+pub fn check_of(samples: &[Sample], flags: &[&str]) -> Finished {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut writer = Writer::new(file.as_file(), &live()).unwrap();
+    samples
+        .iter()
+        .for_each(|sample| writer.write(sample).unwrap());
+    writer.finish().unwrap();
+    finish(
+        whylag()
+            .arg("check")
+            .arg("--from")
+            .arg(file.path())
+            .args(flags),
+    )
+}
+
+fn scratch_file() -> (tempfile::TempDir, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.rec").to_str().unwrap().to_owned();
+    (folder, path)
+}
+
+#[test]
+fn a_replay_says_exactly_what_the_run_itself_said() {
+    for name in [
+        "cluster",
+        "broker-trouble",
+        "retention-risk",
+        "duplicate-consumption",
+    ] {
+        let samples = demo_samples(name);
+        let mut monitor = Monitor::new(Settings::default(), History::LIVE_HORIZON);
+        samples.iter().for_each(|sample| monitor.ingest(sample));
+        let mut direct = Vec::new();
+        Report::new(&monitor, &live(), None, Time::LATEST)
+            .write_json(&mut direct)
+            .unwrap();
+        let direct: Value = serde_json::from_slice(&direct).unwrap();
+        let replayed = check_of(&samples, &["--format", "json"]).json();
+        assert_eq!(direct["groups"], replayed["groups"], "{name}");
+        assert!(direct["groups"][0]["findings"][0].is_object());
+    }
+}
+
+#[test]
+fn a_version_1_recording_still_gives_its_finding() {
+    let ran = finish(
+        whylag()
+            .args(["check", "--from", "-", "--format", "json"])
+            .stdin(File::open(VERSION_1).unwrap()),
+    );
+    let report = ran.json();
+    assert_eq!(report["groups"][0]["findings"][0]["rule"], "range-skew");
+    assert_eq!(report["groups"][0]["lag"], 50_650);
+    assert_eq!(report["source"]["label"], "simulated, from standard input");
+}
+
+#[test]
+fn a_file_is_replaced_only_on_request_and_never_by_nothing() {
+    let (_folder, path) = scratch_file();
+    fs::write(&path, "precious").unwrap();
+    assert!(refusal(&["record", "--demo", "-o", &path]).contains("--force"));
+    assert!(refusal(&["record", "--from", &path, "-o", &path, "--force"]).contains("being read"));
+    assert!(
+        refusal(&["record", "--demo", "-g", "nothing", "-o", &path, "--force"])
+            .contains("no group")
+    );
+    assert!(
+        refusal(&[
+            "record", "--from", VERSION_1, "-g", "nothing", "-o", &path, "--force"
+        ])
+        .contains("no group")
+    );
+    assert_eq!(fs::read_to_string(&path).unwrap(), "precious");
+
+    run_whylag([
+        "record", "--demo", "-g", "checkout", "--for", "1m", "-o", &path, "--force",
+    ])
+    .success();
+    let report = run_whylag(["check", "--from", &path, "--format", "json"]).json();
+    assert_eq!(report["groups"].as_array().unwrap().len(), 1);
+    assert_eq!(report["source"]["notes"], serde_json::json!([]));
+}
+
+#[test]
+fn a_stopped_recorder_leaves_a_file_that_opens() {
+    for (signal, cut_short) in [("-KILL", true), ("-INT", false), ("-TERM", false)] {
+        let (_folder, path) = scratch_file();
+        let mut command = whylag();
+        command.args(["record", "--demo=range-skew", "--for", "300d", "-o", &path]);
+        let mut recorder = command.stderr(std::process::Stdio::null()).spawn().unwrap();
+        wait_until("some samples", || {
+            fs::metadata(&path).is_ok_and(|file| file.len() > 20_000)
+        });
+        finish(Command::new("kill").args([signal, &recorder.id().to_string()])).success();
+        assert_eq!(recorder.wait().unwrap().success(), !cut_short);
+        let text = run_whylag(["check", "--from", &path]).stdout;
+        assert!(text.contains("checkout"), "{text}");
+        assert_eq!(text.contains("cut short"), cut_short, "{text}");
+    }
+}
+
+#[test]
+fn a_full_disk_is_reported_and_what_was_written_opens() {
+    let (_folder, path) = scratch_file();
+    let script = r#"trap '' XFSZ; ulimit -f 20; exec "$0" record --demo=range-skew --config /dev/null -o "$1""#;
+    let ran =
+        finish(Command::new("bash").args(["-c", script, env!("CARGO_BIN_EXE_whylag"), &path]));
+    assert_eq!(ran.code, Some(2));
+    assert!(
+        ran.stderr.contains("cannot write") && ran.stderr.contains("which it keeps"),
+        "{ran:#?}"
+    );
+    let text = run_whylag(["check", "--from", &path]).stdout;
+    assert!(
+        text.contains("cut short") && text.contains("range-skew"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_damaged_file_is_refused_with_the_way_to_its_good_part() {
+    let (_folder, path) = scratch_file();
+    let mut bytes = fs::read(VERSION_1).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle..middle + 8].fill(0xaa);
+    fs::write(&path, &bytes).unwrap();
+    let said = refusal(&["check", "--from", &path]);
+    let length = said
+        .split("head -c ")
+        .nth(1)
+        .unwrap()
+        .split('`')
+        .next()
+        .unwrap();
+    fs::write(&path, &bytes[..length.parse().unwrap()]).unwrap();
+    assert!(
+        run_whylag(["check", "--from", &path])
+            .stdout
+            .contains("range-skew")
+    );
+}
