@@ -63,11 +63,23 @@ pub(super) fn read(path: &Path) -> Result<Exercise> {
 
 pub(super) fn parse(name: &str, text: &str) -> Result<Exercise> {
     let fault = |offset: usize, message: &str| {
-        let line = 1 + text.bytes().take(offset).filter(|&b| b == b'\n').count();
-        anyhow!("line {line}: {}", Name::from(message))
+        let line = text.bytes().take(offset).filter(|&b| b == b'\n').count();
+        let quoted = text.lines().nth(line).unwrap_or_default().chars().take(76);
+        // Odd spaces are spelled out: they come with text copied from a web page.
+        let quoted: String = (quoted.map(|c| match c {
+            '"' | '\'' | '\\' => c.to_string(),
+            _ => c.escape_debug().to_string(),
+        }))
+        .collect();
+        anyhow!("line {}: {}\n  {quoted}", line + 1, Name::from(message))
     };
-    let written: Written =
-        toml::from_str(text).map_err(|error| fault(pinpoint(text, &error), error.message()))?;
+    let written: Written = toml::from_str(text).map_err(|error| {
+        let message = (error.message().replace("expected f64", "expected a number"))
+            .replace("expected usize", "expected a whole number from 0")
+            .replace("expected u64", "expected a whole number from 0")
+            .replace("expected i64", "expected a whole number");
+        fault(pinpoint(text, &error), &message)
+    })?;
     let exercise = Exercise {
         name: name.into(),
         title: paragraphs(&written.title),
@@ -142,6 +154,7 @@ fn locate(text: &str, path: &str) -> usize {
 
 fn check(exercise: &Exercise) -> Result<(), Flaw> {
     let scenario = &exercise.scenario;
+    Flaw::unless(!exercise.title.is_empty(), "title", "`title` is empty")?;
     let rule = "an exercise needs a [[group]] for the student to work on";
     Flaw::unless(!scenario.groups.is_empty(), "group", rule)?;
     let checker = scenario.check()?;
@@ -250,6 +263,12 @@ rate = 5
         let exercise = read(file.path()).unwrap();
         assert_eq!(exercise.briefing, "One line.\n\nTwo.");
         assert_eq!(exercise.scenario, parse("", FILE).unwrap().scenario);
+    }
+
+    #[test]
+    fn the_line_at_fault_is_quoted_with_its_odd_spaces() {
+        let error = parse("", "title\u{a0}= \"Mine\"").unwrap_err().to_string();
+        assert!(error.ends_with(r#"title\u{a0}= "Mine""#), "{error}");
     }
 
     #[test]

@@ -27,7 +27,10 @@ pub(super) fn standing(play: &Play) -> String {
         Outcome::DrillFailed => format!("{figures}  D runs the drill again"),
         Outcome::Met => format!("{figures}  goal met"),
         Outcome::Open if play.can_drill() => "Make your changes, then D runs the drill.".into(),
-        Outcome::Open => format!("{figures}  held {} of {hold}", span(play.judge.held(goal))),
+        Outcome::Open => match play.judge.held(goal) {
+            held if held.is_zero() => figures,
+            held => format!("{figures}  held {} of {hold}", span(held)),
+        },
     }
 }
 

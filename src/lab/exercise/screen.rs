@@ -208,7 +208,10 @@ impl Companion for Lesson {
         let mut rows = Vec::new();
         if let Some(seen) = self.stepping {
             let truth = self.play.truth();
-            let idle = || "The clock is stopped. N runs to the next step of a rebalance.".into();
+            let idle = || match self.play.outcome() {
+                Outcome::DrillAsked => "The drill is set. N runs to its first step.".into(),
+                _ => "The clock is stopped. N runs to the next step of a rebalance.".into(),
+            };
             rows.push(("Step", panel::news(&truth, seen).unwrap_or_else(idle)));
             rows.push(("Reads", panel::holdings(&truth)));
         } else if let Some(mystery) = self.mystery.as_ref().filter(|mystery| !mystery.revealed) {

@@ -1,7 +1,7 @@
 //! One partition's log: its offsets, and when they were written.
 
 use super::Millis;
-use crate::model::Leader;
+use crate::model::{Leader, Mark};
 
 /// Enough to follow every change of traffic in a long run, and little memory for a large cluster.
 const MOST_KNOTS: usize = 32;
@@ -20,8 +20,9 @@ pub(super) struct Log {
     pub abandoned: Option<i64>,
     /// The offset after the last transaction marker.
     pub after_marker: Option<i64>,
-    /// Marks have been sent down to this offset.
-    pub marked: Option<i64>,
+    /// The marks for the next sample, and the steps of age that have had one.
+    pub marks: Vec<Mark>,
+    pub dated: Vec<i32>,
     /// The part of a record that the producer still owes.
     pub carry: f64,
     pub leader: Leader,

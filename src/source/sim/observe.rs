@@ -11,8 +11,9 @@ use crate::model::{
     PartitionSample, Retention, Roster, Time, TopicCommits, TopicPartitions, TopicSample, Unknown,
 };
 
-/// The youngest age that a poll looks up by timestamp. Each further one doubles it.
-const FIRST_MARK: Millis = 15_000;
+/// A poll dates an unread record by looking up timestamps on both sides of it, until the older
+/// age is at most this many times the younger.
+const BRACKET: f64 = 1.1;
 
 impl Group {
     pub fn observe(&mut self, topics: &[Topic], coordinator: BrokerId) -> GroupSample {
@@ -95,9 +96,8 @@ impl Group {
 }
 
 impl Topic {
-    /// `oldest` holds the lowest commit of any group on each partition.
-    pub fn observe(&mut self, oldest: &[i64], start: Time, now: Millis) -> TopicSample {
-        let partition = |(index, (log, &oldest)): (i32, (&mut Log, &i64))| {
+    pub fn observe(&mut self) -> TopicSample {
+        let partition = |(index, log): (i32, &mut Log)| {
             let online = log.is_online();
             let no_leader = || Unknown::new(Obstacle::NoLeader, "the partition has no leader");
             PartitionSample {
@@ -106,10 +106,9 @@ impl Topic {
                 end: online.then_some(log.end).ok_or_else(no_leader),
                 start: online.then_some(log.start),
                 stable: online.then(|| log.stable()),
-                marks: marks(log, oldest, start, now),
+                marks: std::mem::take(&mut log.marks),
             }
         };
-        let logs = self.logs.iter_mut().zip(oldest);
         TopicSample {
             name: self.name.clone(),
             id: Some(self.id.clone()),
@@ -118,34 +117,27 @@ impl Topic {
                 bytes: None,
                 compacted: self.spec.compacted,
             }),
-            partitions: Ok((0..).zip(logs).map(partition).collect()),
+            partitions: Ok((0..).zip(&mut self.logs).map(partition).collect()),
         }
     }
 }
 
-/// Looks up ever older timestamps, until one lies at or before the oldest unread record.
-fn marks(log: &mut Log, oldest: i64, start: Time, now: Millis) -> Vec<Mark> {
-    let mut marks = Vec::new();
-    if !log.is_online() {
-        return marks;
-    }
-    let known = *log.marked.get_or_insert(log.end);
-    let (mut reached, mut age) = (known, FIRST_MARK);
-    while reached > oldest.max(log.start) {
-        let at = (now - age).max(log.time_of(log.start));
-        let offset = if at > now - age {
-            log.start
-        } else {
-            log.end_at(at)
-        };
-        if offset < known {
-            reached = offset;
-            let at = Time(start.0 + at);
-            marks.push(Mark { at, offset });
+impl Log {
+    /// Leaves marks around an unread record, if it is older than the first poll.
+    pub fn date(&mut self, unread: i64, start: Time, first_poll: Millis) {
+        let unread = unread.max(self.start);
+        let age = first_poll - self.time_of(unread);
+        if unread >= self.end || age < 1000 || !self.is_online() {
+            return;
         }
-        age *= 2;
+        let younger = (age as f64).log(BRACKET) as i32;
+        for step in [younger + 1, younger] {
+            if !self.dated.contains(&step) {
+                self.dated.push(step);
+                let at = (first_poll - BRACKET.powi(step) as Millis).max(self.time_of(self.start));
+                let (at, offset) = (Time(start.0 + at), self.end_at(at).max(self.start));
+                self.marks.push(Mark { at, offset });
+            }
+        }
     }
-    log.marked = Some(reached);
-    marks.reverse();
-    marks
 }

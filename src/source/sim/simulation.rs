@@ -15,6 +15,7 @@ use crate::model::{Broker, BrokerId, Cluster, Obstacle, Sample, Time, Unknown};
 pub struct Simulation {
     start: Time,
     now: Millis,
+    first_poll: Option<Millis>,
     agenda: Agenda,
     brokers: Vec<BrokerState>,
     cluster: Arc<Cluster>,
@@ -41,6 +42,7 @@ impl Simulation {
         let mut simulation = Self {
             start,
             now: 0,
+            first_poll: None,
             agenda: Agenda::new(&scenario.actions),
             brokers: vec![BrokerState::Up; scenario.brokers.max(1)],
             cluster: Arc::default(),
@@ -143,21 +145,20 @@ impl Simulation {
             return sample;
         }
         sample.cluster = Ok(self.cluster.clone());
-        let mut oldest = vec![Vec::new(); self.topics.len()];
+        let first_poll = *self.first_poll.get_or_insert(self.now);
+        let mut named = vec![false; self.topics.len()];
         for (group, coordinator) in self.groups.iter_mut().zip(brokers.iter().cycle()) {
             (sample.groups).push(group.observe(&self.topics, coordinator.id));
-            for (&topic, slots) in &group.reads {
-                oldest[topic].resize(slots.len(), i64::MAX);
-                for (oldest, &slot) in oldest[topic].iter_mut().zip(slots) {
-                    *oldest = group.slots[slot].commit.unwrap_or(i64::MAX).min(*oldest);
+            for slot in &group.slots {
+                named[slot.topic] = true;
+                if let Some(commit) = slot.commit {
+                    let log = &mut self.topics[slot.topic].logs[slot.partition];
+                    log.date(commit, self.start, first_poll);
                 }
             }
         }
-        for (topic, oldest) in self.topics.iter_mut().zip(&oldest) {
-            if !oldest.is_empty() {
-                (sample.topics).push(topic.observe(oldest, self.start, self.now));
-            }
-        }
+        let topics = self.topics.iter_mut().zip(named).filter(|topic| topic.1);
+        sample.topics = topics.map(|(topic, _)| topic.observe()).collect();
         sample
     }
 
