@@ -115,15 +115,6 @@ impl<'a> Case<'a> {
         &events[events.partition_point(|event| event.at < self.group.at - window)..]
     }
 
-    /// Whether members came, went or rebalanced within `slack` of a time.
-    pub fn rebalanced_near(&self, at: Time, slack: Duration) -> bool {
-        let near = |event: &Event| event.at >= at - slack && event.at <= at + slack;
-        self.group
-            .events
-            .iter()
-            .any(|event| near(event) && event.change.is_membership())
-    }
-
     /// Whether a rebalance can explain a commit that moved at this time. Offsets are reset while a
     /// group is empty, and its stopping and starting are no such rebalance.
     pub fn is_around_rebalance(&self, at: Time) -> bool {
@@ -226,7 +217,7 @@ impl<'a> Case<'a> {
         let needed = self.limits.growth_for;
         let is_old = flow.behind.is_some_and(|age| age.span > needed * 2);
         let steady = self
-            .traffic_change(flow)
+            .traffic_change()
             .is_some_and(|(before, now)| now < before * 1.2);
         if is_old || steady {
             needed
@@ -235,11 +226,15 @@ impl<'a> Case<'a> {
         }
     }
 
-    /// The group's traffic before this backlog began to grow, if we saw that, and now.
-    pub fn traffic_change(&self, flow: &Flow) -> Option<(f64, f64)> {
-        let calm = |pulse: &&Pulse| pulse.flow.pace == Pace::KeepingUp;
-        let began = self.growth_start(flow) - self.group.cadence.unwrap_or_default();
-        let before = self.pulse(began - Duration::from_secs(10)).filter(calm)?;
+    /// The group's traffic before its backlog began to grow, if we saw that, and now.
+    pub fn traffic_change(&self) -> Option<(f64, f64)> {
+        const LOOK_BACK: usize = 600;
+        let calm =
+            |pulse: &&Pulse| pulse.flow.pace == Pace::KeepingUp && pulse.flow.in_rate.is_some();
+        let last_calm = self.pulses.iter().rev().take(LOOK_BACK).find(calm)?;
+        // A backlog takes a commit, and some size, to show.
+        let lead = self.group.cadence.unwrap_or_default() + Duration::from_secs(20);
+        let before = self.pulse(last_calm.at - lead).filter(calm)?;
         before.flow.in_rate.zip(self.group.flow.in_rate)
     }
 

@@ -24,6 +24,8 @@ pub struct Pending {
     pub rule: &'static str,
     /// The fact seen so far, and what the rule is waiting for.
     pub waiting_for: String,
+    /// It concerns records that may be going unread, so the group cannot be called healthy yet.
+    pub blocks: bool,
 }
 
 /// From best to worst.

@@ -79,7 +79,7 @@ impl Docket {
             Pace::Unknown | Pace::Still(_) | Pace::Growing(_)
         );
         let waiting = backlog && view.flow.lag.is_some() && consumes && readable && !silenced;
-        let undecided = !explained && (waiting || !pending.is_empty());
+        let undecided = !explained && (waiting || pending.iter().any(|pending| pending.blocks));
         let worst = findings.iter().map(|finding| finding.severity).max();
         let blind = notes::blindness(view);
         let health = match worst {
@@ -94,7 +94,13 @@ impl Docket {
         let headline = loss
             .or(findings.first())
             .map(|finding| finding.title.clone());
-        let doubt = pending.first().map(|pending| pending.waiting_for.clone());
+        let doubt = pending
+            .iter()
+            .find(|pending| pending.blocks)
+            .or(pending.first());
+        let doubt = doubt
+            .filter(|_| undecided)
+            .map(|pending| pending.waiting_for.clone());
         let summary = match health {
             Health::Silenced => Some("Silenced in the config file".into()),
             Health::Unknown => blind,
@@ -170,19 +176,20 @@ impl Docket {
                     reserved,
                 } => {
                     reserved
-                        .into_iter()
-                        .for_each(|partition| claimed[partition] = true);
+                        .iter()
+                        .for_each(|&partition| claimed[partition] = true);
                     watch.open.take_if(|_| superseded);
                     if watch.open.is_none() {
                         pending.push(Pending {
                             rule: rule.id,
                             waiting_for,
+                            blocks: !reserved.is_empty(),
                         });
                     }
                 }
                 Verdict::Firing(mut finding) => {
                     finding.rule = rule.id;
-                    if finding.severity > Severity::Info {
+                    if finding.severity > Severity::Info && rule.role != Role::Results {
                         finding.ruled_out = ruled_out.clone();
                     }
                     watch.update(Some(*finding), view, hold);
@@ -357,10 +364,14 @@ fn rank(mut findings: Vec<Finding>) -> Vec<Finding> {
     let mut ranked: Vec<Finding> = Vec::with_capacity(findings.len());
     for mut finding in findings {
         let rule = RULES.iter().find(|rule| rule.id == finding.rule);
-        let follows = rule.map_or(&[][..], |rule| rule.follows);
+        let explains = |cause: &Finding| {
+            rule.is_some_and(|rule| {
+                rule.role == Role::Results || rule.follows.contains(&cause.rule)
+            })
+        };
         let cause = ranked
             .iter()
-            .position(|cause| cause.severity > Severity::Info && follows.contains(&cause.rule));
+            .position(|cause| cause.severity > Severity::Info && explains(cause));
         finding.caused_by = cause.map(|cause| ranked[cause].rule);
         ranked.insert(cause.map_or(ranked.len(), |cause| cause + 1), finding);
     }

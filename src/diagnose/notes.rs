@@ -50,7 +50,7 @@ pub(super) fn status(view: &GroupView) -> String {
         }
         (Pace::KeepingUp, _) if quiet => "Caught up; no traffic".into(),
         (Pace::KeepingUp, _) => "Keeping up".into(),
-        (Pace::Draining, CatchUp::In(left)) => {
+        (Pace::Draining, CatchUp::In(left)) if left.as_secs() > 0 => {
             format!("Draining a backlog: about {} to go", span(left))
         }
         (Pace::Draining, _) => "Draining a backlog".into(),

@@ -25,6 +25,8 @@ pub(super) enum Role {
     Explains,
     /// Later rules still look for a cause of the lag.
     Remarks,
+    /// It is a consequence of whichever alarm explains the lag.
+    Results,
 }
 
 pub(super) enum Verdict {

@@ -17,7 +17,7 @@ const TREND_WINDOW: Duration = Duration::from_secs(30);
 /// The traffic of this last stretch says whether growth is still going on.
 const LATELY: Duration = Duration::from_secs(10);
 /// How many seconds before the last commit to look for earlier ones.
-const LADDER: [u64; 13] = [4, 9, 14, 19, 24, 29, 39, 49, 59, 89, 119, 179, 299];
+const LADDER: [u64; 15] = [4, 9, 14, 19, 24, 28, 34, 38, 42, 49, 59, 89, 119, 179, 299];
 
 /// One partition's offsets up to the time of the view. Both series have a value.
 #[derive(Clone, Copy)]
@@ -187,7 +187,12 @@ impl Pool<'_> {
             point.consumed += commit as f64;
             // A read_committed consumer cannot pass an open transaction.
             let hold = track.log.hold(before);
-            if hold.is_none_or(|hold| hold.offset.abs_diff(commit) > RESTING_LAG) {
+            let blocked = hold.is_some_and(|hold| hold.offset.abs_diff(commit) <= RESTING_LAG);
+            // Nor has it had time for one that has just ended.
+            let just_freed = track.log.last_release(at).is_some_and(|(offset, then)| {
+                before.since(then) < LATELY && offset.saturating_sub(commit) <= RESTING_LAG as i64
+            });
+            if !blocked && !just_freed {
                 point.proven += earlier_end.saturating_sub(commit).max(0) as f64;
             }
         }
@@ -211,7 +216,7 @@ fn growth(stretch: &[Point], noise: f64, in_rate: f64) -> Pace {
     let lowest = stretch.iter().map(Point::lag).fold(f64::MAX, f64::min);
     let from = stretch
         .iter()
-        .position(|point| point.lag() <= lowest + noise / 2.0);
+        .position(|point| point.lag() <= lowest + noise / 4.0);
     let from = from.unwrap_or_default();
     let span = newest.at.since(stretch[from].at);
     // Two commits can differ by chance, as when a batch arrives just before the second.

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::roll::Roll;
-use super::series::{Changes, Run, Series, Thinning, push_tightly};
+use super::roll::{Roll, Seat};
+use super::series::{Changes, Run, Runs, Series, Thinning, push_tightly};
 use super::topic_log::{PartitionLog, TopicLog};
 use super::{Capacity, Change, Event, GroupView, Pace, Pulse, RESTING_LAG, Topics};
 use crate::model::{
@@ -72,6 +72,8 @@ struct Moves {
     rewound: Tally,
     jumped: Tally,
     overtaken: Tally,
+    /// A commit passed over deleted records, which is no measure of speed.
+    skipped: bool,
     beat: Option<Rhythm>,
 }
 
@@ -167,7 +169,6 @@ impl GroupLog {
                 });
                 let series = &mut partitions[place].1;
                 let before = series.latest();
-                let saw_it_arrive = series.until(at).0.len() > 1;
                 if series.record(at, offset) {
                     self.changed = at;
                 }
@@ -179,7 +180,7 @@ impl GroupLog {
                         topic,
                         log,
                         before,
-                        saw_it_arrive,
+                        commits: series.until(at),
                         offset,
                         at,
                     };
@@ -226,6 +227,8 @@ impl GroupLog {
             if step > 1 && was_in_log {
                 moves.rewound.add(name, log.index, step);
             }
+        } else if commit.fell_off() {
+            moves.skipped = true;
         } else if self.is_jump(commit, step) {
             moves.jumped.add(name, log.index, step);
         } else if self.shows_cadence(commit) {
@@ -247,21 +250,16 @@ impl GroupLog {
     /// A fast consumer looks just like a jump, so only a group of known speed, or a stopped one,
     /// can be seen to skip.
     fn is_jump(&self, commit: &Commit<'_>, step: u64) -> bool {
-        const TIMES_TOP_SPEED: f64 = 20.0;
         const SMALLEST: u64 = 200;
         let (Some(pulse), Some(roll)) = (self.pulses.last(), self.rolls.latest()) else {
             return false;
         };
-        let fell_off = commit
-            .log
-            .starts
-            .latest()
-            .is_some_and(|start| commit.before.value < start.value);
+
         let compacted = commit
             .topic
             .retention
             .is_some_and(|retention| retention.compacted);
-        if step < SMALLEST || fell_off || compacted {
+        if step < SMALLEST || compacted {
             return false;
         }
         if roll.seats.is_empty() {
@@ -269,19 +267,27 @@ impl GroupLog {
             let stopped = roll.assignor.is_some() && pulse.members == 0;
             return stopped && commit.at.since(roll.settled_since) > OUTAGE;
         }
-        let saturated = matches!(
-            pulse.flow.pace,
-            Pace::Growing(_) | Pace::Draining | Pace::Holding
-        );
+        let times_top_speed = match pulse.flow.pace {
+            Pace::Draining | Pace::Holding => 20.0,
+            // One that was falling behind may just have been repaired.
+            Pace::Growing(_) => 200.0,
+            _ => return false,
+        };
         let cadence = self
             .rhythms
             .latest()
             .map(|rhythm| rhythm.cadence.max(commit.at.since(pulse.at)));
+        let holds = |seat: &&Seat| {
+            seat.assignment
+                .as_ref()
+                .is_some_and(|held| !held.is_empty())
+        };
+        let working = roll.seats.iter().filter(holds).count().max(1);
         let usual = pulse
             .flow
             .out_rate
             .zip(cadence)
-            .map(|(rate, cadence)| rate * cadence.as_secs_f64());
+            .map(|(rate, cadence)| rate * cadence.as_secs_f64() / working as f64);
         let end_then = commit
             .log
             .ends
@@ -291,9 +297,7 @@ impl GroupLog {
         let old_backlog = end_then
             .min(commit.offset)
             .saturating_sub(commit.before.value);
-        saturated
-            && usual
-                .is_some_and(|usual| usual > 0.0 && old_backlog as f64 > TIMES_TOP_SPEED * usual)
+        usual.is_some_and(|usual| usual > 0.0 && old_backlog as f64 > times_top_speed * usual)
     }
 
     /// Commits on revoke come early, and a quiet topic leaves gaps. Neither is the cadence.
@@ -317,7 +321,8 @@ impl GroupLog {
             .until(halfway)
             .value()
             .is_some_and(|end| end > rest);
-        commit.saw_it_arrive && calm && watched && had_work
+        let saw_it_arrive = commit.commits.0.len() > 2;
+        saw_it_arrive && calm && watched && had_work
     }
 
     fn note(&mut self, at: Time, moves: Moves) {
@@ -326,9 +331,10 @@ impl GroupLog {
             rewound,
             jumped,
             overtaken,
+            skipped,
             beat,
         } = moves;
-        if rewound.offsets > 0 || jumped.offsets > 0 {
+        if rewound.offsets > 0 || jumped.offsets > 0 || skipped {
             self.resets.push(at, ());
         }
         type Kind = fn(Vec<PartitionId>, u64) -> Change;
@@ -437,7 +443,8 @@ struct Commit<'a> {
     topic: &'a TopicLog,
     log: &'a PartitionLog,
     before: Run,
-    saw_it_arrive: bool,
+    /// With this poll's.
+    commits: Runs<'a>,
     offset: i64,
     at: Time,
 }
@@ -447,10 +454,33 @@ impl Commit<'_> {
     /// commit and of the log start.
     fn newly_lost(&self) -> Option<u64> {
         let (old, start) = self.log.starts.until(self.before.last()).last_change()?;
-        let lost = start.value.saturating_sub(old.value.max(self.offset));
-        let fresh = { start.first } == self.before.last();
-        u64::try_from(lost)
-            .ok()
-            .filter(|&lost| fresh && lost > RESTING_LAG)
+        if { start.first } != self.before.last() {
+            return None;
+        }
+        let read = self
+            .reach(start.first)
+            .map_or(self.offset, |reach| reach.min(self.offset));
+        let lost = start.value.saturating_sub(old.value.max(read));
+        u64::try_from(lost).ok().filter(|&lost| lost > RESTING_LAG)
+    }
+
+    /// How far a consumer with a backlog could have read by `at`, going by its commit before. One
+    /// that falls off the log commits the new start at once, which would hide the loss.
+    fn reach(&self, at: Time) -> Option<i64> {
+        let (earlier, last) = self
+            .commits
+            .until(at - Duration::from_millis(1))
+            .last_change()?;
+        let reach = last
+            .value
+            .saturating_add(last.value.saturating_sub(earlier.value).saturating_mul(4));
+        let backlog = self.log.ends.until(earlier.last()).value()? > reach;
+        backlog.then_some(reach)
+    }
+
+    fn fell_off(&self) -> bool {
+        let start = self.log.starts.latest().map_or(0, |start| start.value);
+        self.reach(self.at)
+            .is_some_and(|reach| reach < start && start <= self.offset)
     }
 }

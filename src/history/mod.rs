@@ -223,9 +223,4 @@ impl History {
     pub fn events(&self, id: &Name) -> &[Event] {
         self.groups.get(id).map_or(&[], |group| &group.events)
     }
-
-    /// The flow through some of a view's partitions, such as those of one host.
-    pub fn flow(&self, view: &GroupView, partitions: &[usize]) -> Flow {
-        view.flow_of(partitions)
-    }
 }

@@ -184,7 +184,12 @@ impl<T> Changes<T> {
 
     /// The value in force at `at`, and since when.
     pub fn entry(&self, at: Time) -> Option<&(Time, T)> {
-        self.0[..self.0.partition_point(|(since, _)| *since <= at)].last()
+        self.until(at).last()
+    }
+
+    /// Each value up to `at` with its start, oldest first.
+    pub fn until(&self, at: Time) -> &[(Time, T)] {
+        &self.0[..self.0.partition_point(|(since, _)| *since <= at)]
     }
 
     pub fn at(&self, at: Time) -> Option<&T> {

@@ -253,7 +253,7 @@ impl<'a> Survey<'a> {
     }
 
     fn wait(&self, state: &Behind<'a>, lag: u64) -> Wait {
-        let Track { ends, commits, .. } = state.track;
+        let Track { log, ends, commits } = state.track;
         let standing = commits.0[commits.0.len() - 1];
         let rest = standing.value.saturating_add(RESTING_LAG as i64);
         let arrival = ends.0.get(ends.0.partition_point(|run| run.value <= rest));
@@ -261,8 +261,12 @@ impl<'a> Survey<'a> {
             .map_or(self.at, |run| run.first)
             .max(standing.first)
             .max(state.since);
+        let freed = log
+            .last_release(self.at)
+            .filter(|(offset, _)| offset.abs_diff(standing.value) <= RESTING_LAG);
+        let from = freed.map_or(from, |(_, then)| from.max(then));
         // The first run began when we did, so it is no whole interval.
-        let own = commits.0[1..].windows(2).rev().take(3);
+        let own = commits.0[1..].windows(2).rev().take(6);
         let own = own.filter(|pair| { pair[0].first } > state.since);
         let own = own.map(|pair| { pair[1].first }.since(pair[0].first)).max();
         let step = commits
@@ -326,7 +330,7 @@ impl<'a> Survey<'a> {
         let unowned: Vec<usize> = all
             .filter(|&p| view.partitions[p].owner.is_none())
             .collect();
-        let unowned = self.pooled_flow(view, &unowned, view.cadence.unwrap_or_default());
+        let unowned = self.pooled_flow(view, &unowned, view.cadence.unwrap_or(Duration::MAX));
         view.flow = if view.partitions.iter().any(|p| p.rival.is_some()) {
             Flow::sum(view.partitions.iter().map(|p| &p.flow))
         } else {
@@ -351,7 +355,17 @@ impl<'a> Survey<'a> {
     fn pooled_flow(&self, view: &GroupView, partitions: &[usize], stagger: Duration) -> Flow {
         let mut flow = Flow::sum(partitions.iter().map(|&p| &view.partitions[p].flow));
         let states = || partitions.iter().filter_map(|&p| self.tracks[p]);
-        if states().any(|state| state.behind) {
+        // One partition that is frozen beside siblings that keep up is no backlog of their owner.
+        let moved = |&p: &usize| view.partitions[p].commit_moved;
+        let last_commit = partitions.iter().filter_map(moved).max();
+        let just_behind = |p: &usize| {
+            moved(p) == last_commit && self.tracks[*p].is_some_and(|state| state.behind)
+        };
+        // Several readers commit at different times, which blurs their total.
+        let is_still = |&p: &usize| matches!(view.partitions[p].flow.pace, Pace::Still(_));
+        let worth_pooling =
+            stagger.is_zero() || partitions.iter().any(is_still) && view.cadence.is_some();
+        if worth_pooling && partitions.iter().any(just_behind) {
             let tracks: Vec<Track<'a>> = states().map(|state| state.track).collect();
             let since = states()
                 .map(|state| state.since)

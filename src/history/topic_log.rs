@@ -145,6 +145,12 @@ impl PartitionLog {
         })
     }
 
+    /// The last transaction to have ended by `at`: where it had held readers, and when it let go.
+    pub fn last_release(&self, at: Time) -> Option<(i64, Time)> {
+        let mut pairs = self.holds.until(at).windows(2).rev().take(2);
+        pairs.find_map(|pair| Some((pair[0].1?, pair[1].0)))
+    }
+
     /// How long ago the record at `offset` was written. `ends` is this log's, up to `now`.
     pub fn age_of(&self, offset: i64, ends: Runs<'_>, now: Time) -> Option<Age> {
         let place = ends.0.partition_point(|run| run.value <= offset);
@@ -170,6 +176,13 @@ impl PartitionLog {
                 .copied();
         }
         let least = now.since(after.at);
+        // A mark at the record itself carries its timestamp.
+        if let Some(mark) = before.filter(|mark| place == 0 && mark.offset == offset) {
+            return Some(Age {
+                span: now.since(mark.at),
+                at_least: false,
+            });
+        }
         // Traffic inside a wide bracket is unknown, so only its near side is certain.
         let narrow =
             |before: &Mark| after.at.since(before.at) <= (least / 4).max(Duration::from_secs(35));

@@ -120,7 +120,7 @@ impl PartitionView {
 /// A standing commit, beside what is usual for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Wait {
-    /// Counted from the last commit, rebalance or outage, whichever came last.
+    /// Counted from the last commit, rebalance, outage or end of a transaction that held it.
     pub span: Duration,
     /// The longest recent time between commits, of this partition or else its group.
     pub cadence: Option<Duration>,

@@ -23,7 +23,6 @@ mod unowned_partitions;
 
 /// Causes before their consequences: each rule sees only what those above leave unexplained.
 pub static RULES: &[&super::Rule] = &[
-    &retention_risk::RULE,
     &broker_trouble::RULE,
     &rebalance_storm::RULE,
     &stuck_rebalance::RULE,
@@ -42,5 +41,6 @@ pub static RULES: &[&super::Rule] = &[
     &surplus_consumers::RULE,
     &under_provisioned::RULE,
     &unexplained_lag::RULE,
+    &retention_risk::RULE,
     &eager_at_scale::RULE,
 ];

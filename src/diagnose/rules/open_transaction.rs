@@ -1,5 +1,7 @@
 //! A producer's open transaction blocks the consumers.
 
+use std::time::Duration;
+
 use crate::diagnose::case::{Case, is_standing, lag, standstill};
 use crate::diagnose::rule::{Role, Rule, Verdict};
 use crate::diagnose::{Confidence, Severity, Step, commands};
@@ -19,6 +21,9 @@ pub static RULE: Rule = Rule {
     check,
 };
 
+/// Just over the default `transaction.timeout.ms`. Any shorter transaction is ordinary.
+const USUAL_TIMEOUT: Duration = Duration::from_secs(66);
+
 fn check(case: &Case<'_>) -> Verdict {
     let rests = |p: &PartitionView| {
         p.held_at
@@ -36,7 +41,7 @@ fn check(case: &Case<'_>) -> Verdict {
         return Verdict::Fine;
     };
     let (id, still) = (longest.id(), standstill(longest));
-    if !case.is_overdue(longest) {
+    if !case.is_overdue(longest) || still < USUAL_TIMEOUT {
         let waiting_for = format!(
             "An open transaction has held {id} for {}; waiting for it to end",
             span(still)

@@ -11,12 +11,12 @@ use crate::model::figures::{count, span};
 pub static RULE: Rule = Rule {
     id: "retention-risk",
     summary: "Unread records are about to be deleted, or already are",
-    seen: "The oldest unread record is near the end of the topic's retention and the group is not gaining on it, or the log start has passed a commit. It is `critical` while records are being lost, and `info` once that has ended. It comes before the cause of the lag, because it has the deadline.",
+    seen: "The oldest unread record is near the end of the topic's retention and the group is not gaining on it, or the log start has passed a commit. It is `critical` while records are being lost, and `info` once that has ended. It goes under the cause of the lag, but a loss is always on the first line.",
     cause: "Kafka deletes by age and size, whether or not a group has read the records. A consumer whose offset is gone jumps to where `auto.offset.reset` says.",
     confirm: "Compare the commit with the earliest offset from `kafka-get-offsets.sh --time earliest`, and read `retention.ms` and `retention.bytes` with `kafka-configs.sh`.",
     fix: "Raise retention first, after checking the brokers' disk space. Then fix the cause of the lag, and replay what was lost from its source.",
     blind_spot: "Without the DescribeConfigs right there is no deadline, only a log start that closes in. Deletion goes a segment at a time, so it may come later than the deadline. A consumer may have read records that it has not committed.",
-    role: Role::Remarks,
+    role: Role::Results,
     follows: &[],
     check,
 };
@@ -99,7 +99,8 @@ fn time_left(case: &Case<'_>, partition: &PartitionView) -> Option<Option<Durati
             1.0 - out / into
         }
         (Pace::Still(_), ..) if case.is_overdue(partition) || case.alarmed => 1.0,
-        (Pace::Holding | Pace::Growing(_) | Pace::Unknown, ..) if case.alarmed => 1.0,
+        (Pace::Holding, ..) => 1.0,
+        (Pace::Growing(_) | Pace::Unknown, ..) if case.alarmed => 1.0,
         _ => return None,
     };
     if let Some((age, kept)) = partition
@@ -250,18 +251,21 @@ mod tests {
     }
 
     #[test]
-    fn an_old_growing_backlog_gets_a_deadline_above_its_cause() {
+    fn an_old_growing_backlog_gets_a_deadline_under_its_cause() {
         let mut rig = behind(3000);
         assert_eq!(
             rig.run(60).findings(),
-            ["retention-risk warning", "under-provisioned warning"]
+            ["under-provisioned warning", "retention-risk warning"]
         );
+        let risk = rig.diagnosis().findings[1].clone();
+        assert_eq!(risk.caused_by, Some("under-provisioned"));
         // 570 s are left, and the backlog ages half a second each second.
         assert!(
-            rig.headline().title.contains("deleted in 19m")
-                || rig.headline().title.contains("deleted in 18m"),
+            ["in 18m", "in 19m"]
+                .iter()
+                .any(|left| risk.title.contains(left)),
             "{}",
-            rig.headline().title
+            risk.title
         );
         assert_eq!(
             behind(600).run(60).findings(),
@@ -274,7 +278,15 @@ mod tests {
         let mut rig = behind(600);
         rig.run(20).partitions[0].start = 12_000;
         assert_eq!(rig.run(6).findings()[0], "retention-risk critical");
-        assert!(rig.headline().loses_data);
+        assert_eq!(
+            rig.run(60).findings(),
+            ["under-provisioned warning", "retention-risk critical"]
+        );
+        assert!(
+            rig.diagnosis()
+                .summary
+                .starts_with("Records are being lost")
+        );
         rig.members[0].speed = 200.0;
         assert_eq!(rig.run(200).findings(), ["retention-risk info"]);
     }

@@ -161,10 +161,10 @@ fn peer_speed(case: &Case<'_>, topic: &Name, member: &MemberView) -> Option<f64>
             peer.id != member.id && if alone { !peer.is_idle() } else { reads(peer) }
         });
     let speed = |peer: &MemberView| match peer.flow.pace {
-        Pace::Unknown | Pace::Still(_) => 0.0,
-        _ => peer.flow.out_rate.unwrap_or_default(),
+        Pace::Unknown | Pace::Still(_) => peer.flow.out_rate.map(|_| 0.0),
+        _ => peer.flow.out_rate,
     };
-    median(peers.map(speed))
+    median(peers.filter_map(speed))
 }
 
 #[cfg(test)]

@@ -60,7 +60,20 @@ fn check(case: &Case<'_>) -> Verdict {
     let (id, still) = (longest.id(), standstill(longest));
     // An owner that has just finished one partition's backlog needs a commit to show the next.
     let next_turn = group.cadence.unwrap_or_default().mul_f64(1.5) + Duration::from_secs(4);
-    if !case.is_overdue(longest) || case.standing < next_turn {
+    let lately = case
+        .pulses
+        .iter()
+        .rev()
+        .take_while(|pulse| case.ago(pulse.at) <= next_turn);
+    let had_backlog = lately
+        .map(|pulse| pulse.flow.pace)
+        .any(|pace| matches!(pace, Pace::Draining | Pace::Holding | Pace::Growing(_)));
+    let others_advance = group.partitions.iter().any(|p| {
+        p.commit_moved
+            .is_some_and(|at| case.ago(at) < still * 3 / 4)
+            || p.flow.lag == Some(0)
+    });
+    if !case.is_overdue(longest) || !others_advance || had_backlog && case.standing < next_turn {
         let waiting_for = format!(
             "The commit of {id} has stood for {} while others advance",
             span(still)

@@ -26,7 +26,13 @@ fn check(case: &Case<'_>) -> Verdict {
         return Verdict::Fine;
     }
     let lasted = case.ago(group.state_since);
-    if lasted < case.limits.rebalance_for {
+    // Each member that comes or goes starts the wait anew.
+    let held_up = if case.alarmed {
+        lasted
+    } else {
+        case.ago(group.settled_since)
+    };
+    if held_up < case.limits.rebalance_for {
         let waiting_for = format!("Rebalancing for {}; waiting for it to finish", span(lasted));
         return Verdict::too_early(waiting_for, 0..group.partitions.len());
     }

@@ -1,11 +1,9 @@
 //! The consumers together are too slow for the traffic.
 
-use std::time::Duration;
-
 use crate::diagnose::case::{Case, median, worst};
 use crate::diagnose::rule::{Role, Rule, Verdict};
 use crate::diagnose::{Remedy, Severity};
-use crate::history::{Flow, MemberView, Pace};
+use crate::history::{Flow, MemberView, Pace, Pulse};
 use crate::model::figures::{plural, rate};
 
 pub static RULE: Rule = Rule {
@@ -38,11 +36,25 @@ fn check(case: &Case<'_>) -> Verdict {
     // A member that keeps up with as much traffic shows that capacity is not the whole story.
     let speed = median(behind.iter().filter_map(|member| member.flow.out_rate)).unwrap_or_default();
     let outdoes = |member: &&MemberView| {
-        member.flow.pace == Pace::KeepingUp
+        matches!(member.flow.pace, Pace::KeepingUp | Pace::Draining)
             && member.flow.out_rate > Some(speed * case.limits.slow_ratio)
     };
     if case.open_members().filter(outdoes).count() >= behind.len() {
         return Verdict::Fine;
+    }
+    let unmeasured = case
+        .open_members()
+        .filter(|member| member.flow.lag.is_some() && member.flow.out_rate.is_none());
+    if unmeasured.count() > behind.len() {
+        return Verdict::too_early(
+            format!(
+                "{} falls behind; waiting for its peers' commits",
+                worst.label
+            ),
+            behind
+                .iter()
+                .flat_map(|member| member.held().iter().copied()),
+        );
     }
     let total = Flow::sum(case.open_members().map(|member| &member.flow));
     let sum = |pick: fn(&Flow) -> Option<f64>| {
@@ -52,7 +64,11 @@ fn check(case: &Case<'_>) -> Verdict {
     };
     let (into, out) = (sum(|flow| flow.in_rate), sum(|flow| flow.out_rate));
     let rates = format!("{} in, {} out", rate(into), rate(out));
-    let change = case.traffic_change(&worst.flow);
+    let change = case.traffic_change();
+    let is_calm = |pulse: &&Pulse| pulse.flow.pace == Pace::KeepingUp;
+    let calm = case.pulses.iter().rev().filter(is_calm).take(30);
+    let shrank =
+        change.is_some() && calm.map(|pulse| pulse.members).max() > Some(group.members.len());
     let rose = change.map(|(before, now)| now >= before * 1.2);
     let (title, why) = match (change, rose) {
         (Some((before, now)), Some(true)) => (
@@ -64,21 +80,13 @@ fn check(case: &Case<'_>) -> Verdict {
                 rate(speed)
             ),
         ),
-        (Some((before, _)), _)
-            if out < before * 0.9
-                && !case.rebalanced_near(
-                    case.growth_start(&worst.flow),
-                    Duration::from_secs(20) + group.cadence.unwrap_or_default(),
-                ) =>
-        {
-            (
-                format!("The consumers all slowed down: {rates}"),
-                format!(
-                    "They kept up with {} before. Something they share, such as a database or a new release, is probably slower.",
-                    rate(before)
-                ),
-            )
-        }
+        (Some((before, _)), _) if out < before * 0.9 && !shrank => (
+            format!("The consumers all slowed down: {rates}"),
+            format!(
+                "They kept up with {} before. Something they share, such as a database or a new release, is probably slower.",
+                rate(before)
+            ),
+        ),
         _ => (
             format!("Too few consumers for the traffic: {rates}"),
             format!(

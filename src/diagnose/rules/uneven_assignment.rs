@@ -1,7 +1,7 @@
 //! Some members get far more traffic than they need to.
 
 use crate::assign;
-use crate::diagnose::case::Case;
+use crate::diagnose::case::{Case, median};
 use crate::diagnose::rule::{Role, Rule, Verdict};
 use crate::diagnose::{Remedy, Severity};
 use crate::history::{MemberView, Placement};
@@ -31,11 +31,7 @@ fn check(case: &Case<'_>) -> Verdict {
         .open_members()
         .filter(|member| case.falls_behind(&member.flow))
         .collect();
-    let needed = if behind.is_empty() {
-        WORTH_TELLING
-    } else {
-        1.0 / (1.0 - assign::TIE)
-    };
+
     let traffic = |member: &MemberView| {
         member
             .held()
@@ -45,6 +41,13 @@ fn check(case: &Case<'_>) -> Verdict {
     };
     let peak = group.members.iter().map(traffic).fold(0.0, f64::max);
     let mean = group.members.iter().map(traffic).sum::<f64>() / group.members.len() as f64;
+    let speed = median(behind.iter().filter_map(|member| member.flow.out_rate));
+    let needed = match speed {
+        None => WORTH_TELLING,
+        // Even a perfect spread would leave them behind, so a small gain is beside the point.
+        Some(speed) if mean > speed => WORTH_BUILDING,
+        Some(_) => 1.0 / (1.0 - assign::TIE),
+    };
     if group.is_streams()
         || peak <= mean * needed
         || case.claimed.contains(&true) && behind.is_empty()

@@ -27,7 +27,8 @@ fn check(case: &Case<'_>) -> Verdict {
         .collect();
     let unseen = group.members.iter().all(|member| member.held().is_empty())
         && !case.claimed.iter().all(|&claimed| claimed);
-    if behind.is_empty() && !(unseen && case.falls_behind(&group.flow)) {
+    let grows = case.falls_behind(&group.flow) && (case.alarmed || group.flow.trend > Some(0.0));
+    if behind.is_empty() && !(unseen && grows) {
         let undecided = case.undecided_backlog(&group.flow).filter(|_| unseen);
         return undecided.map_or_else(
             || standing_backlog(case),
