@@ -5,9 +5,30 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::Args;
 
-#[derive(Args)]
-pub struct ExplainArgs {}
+use super::args::nearest;
+use super::output;
+use crate::diagnose::RULES;
+use crate::model::Name;
+use crate::report;
 
-pub fn run(_: ExplainArgs) -> Result<ExitCode> {
-    bail!("not built yet")
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// A rule id, such as range-skew. Without one, the rules are listed
+    rule: Option<String>,
+}
+
+pub fn run(args: ExplainArgs) -> Result<ExitCode> {
+    let Some(id) = args.rule else {
+        output::print(&report::rule_list(output::width()))?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let Some(rule) = RULES.iter().find(|rule| rule.id == id) else {
+        let hint = match nearest(&id, RULES.iter().map(|rule| rule.id)) {
+            Some(near) => format!("Did you mean `{near}`?"),
+            None => "`whylag explain` lists them.".into(),
+        };
+        bail!("there is no rule `{}`. {hint}", Name::from(id));
+    };
+    output::print(&report::rule_page(rule, output::width()))?;
+    Ok(ExitCode::SUCCESS)
 }

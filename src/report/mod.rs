@@ -6,10 +6,12 @@ mod json;
 mod json_shape;
 mod markdown;
 mod overview;
+mod rules;
 mod text;
 
 pub use json::to_json;
 pub use json_shape::json_schema;
+pub use rules::{rule_list, rule_page, rules_markdown};
 pub use text::{TextStyle, wrap};
 
 use crate::advise::{self, Client};

@@ -8,4 +8,6 @@ mod config;
 mod exercises;
 mod imports;
 mod recordings;
+mod explain;
+mod simulated_cases;
 mod usage;

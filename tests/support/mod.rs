@@ -4,11 +4,13 @@
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
+mod docs;
 mod process;
 mod wait;
 mod workload;
 
 pub use cluster::{Cluster, ClusterBuilder, shared};
+pub use docs::assert_current;
 pub use process::{Finished, Peer, finish, java, run_whylag, whylag};
 pub use wait::{PATIENCE, unique, wait_for, wait_until};
 pub use workload::{Play, consumer_server, java_consumers, shared_venue};
