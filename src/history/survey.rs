@@ -236,8 +236,13 @@ impl<'a> Survey<'a> {
         state.behind = last_commit == Some(true);
         let usual =
             wait.cadence.unwrap_or(Duration::from_secs(4)).mul_f64(1.4) + Duration::from_secs(4);
-        if wait.span > usual && !(wait.within_a_batch && last_commit == Some(false)) {
-            flow.pace = Pace::Still(wait.span);
+        if wait.in_all > usual && !(wait.within_a_batch && last_commit == Some(false)) {
+            // A new owner has not had its chance yet, but the old commit no longer speaks for it.
+            flow.pace = if wait.span > usual {
+                Pace::Still(wait.span)
+            } else {
+                Pace::Unknown
+            };
             // With no cadence to go by, the next commit may yet show that it kept up.
             flow.out_rate = wait.cadence.map(|_| 0.0);
             flow.trend = flow.out_rate.and(flow.in_rate);
@@ -257,10 +262,7 @@ impl<'a> Survey<'a> {
         let standing = commits.0[commits.0.len() - 1];
         let rest = standing.value.saturating_add(RESTING_LAG as i64);
         let arrival = ends.0.get(ends.0.partition_point(|run| run.value <= rest));
-        let from = arrival
-            .map_or(self.at, |run| run.first)
-            .max(standing.first)
-            .max(state.since);
+        let from = arrival.map_or(self.at, |run| run.first).max(standing.first);
         let freed = log
             .last_release(self.at)
             .filter(|(offset, _)| offset.abs_diff(standing.value) <= RESTING_LAG);
@@ -274,7 +276,8 @@ impl<'a> Survey<'a> {
             .map(|(old, new)| new.value.abs_diff(old.value));
         let batch = step.or(self.rhythm.map(|rhythm| rhythm.batch));
         Wait {
-            span: self.at.since(from),
+            span: self.at.since(from.max(state.since)),
+            in_all: self.at.since(from),
             cadence: self
                 .rhythm
                 .map(|rhythm| own.unwrap_or_default().max(rhythm.cadence)),

@@ -122,6 +122,8 @@ impl PartitionView {
 pub struct Wait {
     /// Counted from the last commit, rebalance, outage or end of a transaction that held it.
     pub span: Duration,
+    /// The same, across rebalances and outages.
+    pub in_all: Duration,
     /// The longest recent time between commits, of this partition or else its group.
     pub cadence: Option<Duration>,
     /// No more is waiting than a commit usually covers, as in a sink that flushes by size.

@@ -210,6 +210,7 @@ mod tests {
             rig.diagnosis().findings[1].caused_by,
             Some("rebalance-storm")
         );
+        assert_eq!(rig.view().flow.out_rate, Some(0.0));
         assert_eq!(
             rig.headline().remedy,
             Remedy::CalmRebalances(Churn::PollEvictions)
