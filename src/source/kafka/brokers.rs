@@ -244,7 +244,14 @@ impl<'a> Brokers<'a> {
             if lanes.is_empty() || self.stop.load(Ordering::Relaxed) {
                 return replies;
             }
-            let Some(event) = self.answers.receive(TICK) else {
+            let event = self.answers.receive(Duration::ZERO).or_else(|| {
+                // Waking for each answer costs more than reading it, so a busy step lets them gather.
+                if lanes.values().all(|lane| !lane.unsent.is_empty()) {
+                    std::thread::sleep(Duration::from_millis(1));
+                }
+                self.answers.receive(TICK)
+            });
+            let Some(event) = event else {
                 self.client.serve_callbacks();
                 lanes.retain(|&broker, lane| self.waits_on(broker, lane));
                 continue;

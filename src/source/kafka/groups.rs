@@ -12,6 +12,8 @@ use crate::model::{BrokerId, GroupSample, Name, Obstacle, Selection, Unknown};
 
 /// How many groups that no broker lists are looked for in one poll, by asking every broker.
 const SEARCHES: usize = 8;
+/// How many groups that seem to have no static members are checked for them in one poll.
+const INSTANCE_ID_CHECKS: usize = 50;
 /// After this many failures in a row the batch call is tried only now and then.
 const BATCH_STRIKES: u32 = 3;
 
@@ -124,7 +126,8 @@ impl Groups {
         due.extend(woken.map(|(id, _)| id.clone()));
         self.search(brokers, &due);
 
-        let needs_call = |id: &&Name| self.known[*id].needs_describe_call();
+        let mut spare = INSTANCE_ID_CHECKS;
+        let needs_call = |id: &&Name| self.known[*id].needs_describe_call(&mut spare);
         let calls = self.calls(due.iter().filter(needs_call), DescribeGroup);
         for ((broker, DescribeGroup(id)), reply) in calls.iter().zip(brokers.ask(&calls)) {
             self.group(id).described(*broker, reply);

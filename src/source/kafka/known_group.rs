@@ -128,8 +128,17 @@ impl KnownGroup {
         (self.digest, self.verdict) = (digest, Verdict::Current);
     }
 
-    pub fn needs_describe_call(&self) -> bool {
-        matches!(self.verdict, Verdict::NotAsked) || self.instance_ids_missing
+    /// A call that can wait, since it would probably tell us nothing, uses up one of `spare`.
+    pub fn needs_describe_call(&self, spare: &mut usize) -> bool {
+        match (&self.verdict, &self.description) {
+            (Verdict::NotAsked, _) => true,
+            (_, Some(description)) if self.instance_ids_missing => {
+                let has_turn = *spare > 0;
+                *spare = spare.saturating_sub(1);
+                has_turn || members::looks_static(description)
+            }
+            _ => false,
+        }
     }
 
     pub fn described(&mut self, broker: BrokerId, reply: Result<Description, Code>) {
@@ -138,7 +147,9 @@ impl KnownGroup {
             // All that we lacked was the instance ids.
             if let Ok(source) = reply {
                 let description = members::with_instance_ids(current, source);
-                self.description.replace(Arc::new(description));
+                if description != **current {
+                    self.description = Some(Arc::new(description));
+                }
                 self.instance_ids_missing = false;
             }
             return;

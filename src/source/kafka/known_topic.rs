@@ -35,6 +35,8 @@ pub struct KnownTopic {
     id: Option<Name>,
     /// This poll's commits, of all groups.
     commits: Vec<Commit>,
+    /// How many of this poll's groups read it.
+    readers: u32,
     starts_read: Option<Instant>,
     last_grew: Option<Instant>,
     era_began: Instant,
@@ -56,6 +58,7 @@ pub struct KnownPartition {
     /// The start to send in this poll.
     start_to_send: Option<i64>,
     start: Option<i64>,
+    start_is_old: bool,
     lowest_commit: Option<i64>,
     last_end: Option<i64>,
     /// Our first samples of the last era and of this one.
@@ -79,6 +82,7 @@ impl KnownTopic {
             partitions: Vec::new(),
             id: None,
             commits: Vec::new(),
+            readers: 0,
             starts_read: None,
             last_grew: None,
             era_began: now,
@@ -95,6 +99,7 @@ impl KnownTopic {
 
     pub fn want(&mut self, now: Instant) {
         self.last_wanted = now;
+        self.readers += 1;
         if now - self.era_began > ERA {
             self.era_began = now;
             for partition in &mut self.partitions {
@@ -187,11 +192,20 @@ impl KnownTopic {
         })
     }
 
-    /// The partitions whose start, and whose last stable offset, should be read now.
-    pub fn further_questions(&mut self, now: Instant) -> (Vec<usize>, Vec<usize>) {
-        let routine = self.starts_read.is_none_or(|last| now - last > ROUTINE);
-        if routine {
+    /// The partitions whose start, and whose last stable offset, should be read now. A start
+    /// says nothing to a group that has read everything, so only a `thorough` poll asks for it then.
+    pub fn further_questions(&mut self, thorough: bool, now: Instant) -> (Vec<usize>, Vec<usize>) {
+        if self.starts_read.is_none_or(|last| now - last > ROUTINE) {
             self.starts_read = Some(now);
+            self.partitions
+                .iter_mut()
+                .for_each(|partition| partition.start_is_old = true);
+        }
+        let mut caught_up = vec![0; self.partitions.len()];
+        for commit in &self.commits {
+            if (self.partitions.get(commit.partition)).is_some_and(|p| p.end == Ok(commit.offset)) {
+                caught_up[commit.partition] += 1;
+            }
         }
         let waiting: Vec<_> = self
             .backlogs()
@@ -206,7 +220,10 @@ impl KnownTopic {
         stables.sort_unstable();
         stables.dedup();
         let partitions = self.partitions.iter_mut().enumerate();
-        let starts = partitions.filter_map(|(index, p)| p.needs_start(routine).then_some(index));
+        let starts = partitions.filter_map(|(index, partition)| {
+            let matters = thorough || caught_up[index] < self.readers;
+            (partition.needs_start() && matters).then_some(index)
+        });
         (starts.collect(), stables)
     }
 
@@ -259,6 +276,7 @@ impl KnownTopic {
                 marks: Vec::new(),
             }
         };
+        self.readers = 0;
         let mut samples: Vec<_> = (0..).zip(&mut self.partitions).map(take).collect();
         for commit in std::mem::take(&mut self.commits) {
             if let Some(partition) = self.partitions.get_mut(commit.partition) {
@@ -285,6 +303,7 @@ impl KnownPartition {
             stable: None,
             start_to_send: None,
             start: None,
+            start_is_old: true,
             lowest_commit: None,
             last_end: None,
             firsts: [None; 2],
@@ -293,7 +312,7 @@ impl KnownPartition {
         }
     }
 
-    fn needs_start(&mut self, routine: bool) -> bool {
+    fn needs_start(&mut self) -> bool {
         let Ok(end) = self.end else {
             return false;
         };
@@ -305,7 +324,7 @@ impl KnownPartition {
             return true;
         };
         let within_reach = |commit| commit <= start + (end - start) / 10;
-        routine || self.lowest_commit.is_some_and(within_reach)
+        self.start_is_old || self.lowest_commit.is_some_and(within_reach)
     }
 
     /// A start read after the commits may pass one that has since moved on, as when Kafka Streams
@@ -315,6 +334,7 @@ impl KnownPartition {
             return;
         };
         let earlier = self.start.replace(start.min(*end));
+        self.start_is_old = false;
         let passes_a_commit = self.lowest_commit.is_some_and(|commit| commit < start);
         self.start_to_send = earlier.filter(|_| passes_a_commit).or(self.start);
     }

@@ -89,6 +89,16 @@ pub fn has_newcomer(description: &Description, earlier: Option<&Description>) ->
     description.kind == GroupKind::Classic && description.members.iter().any(is_new)
 }
 
+/// A member id starts with the instance id, or else with the client id. So a group that shows no
+/// sign of static members can have only such as use one name for both.
+pub fn looks_static(description: &Description) -> bool {
+    description.members.iter().any(|member| {
+        const UUID_WITH_DASH: usize = 37;
+        let rest = member.id.raw().strip_prefix(member.client_id.raw());
+        member.instance_id.is_some() || rest.is_none_or(|rest| rest.len() != UUID_WITH_DASH)
+    })
+}
+
 fn find<'a>(description: &'a Description, id: &str) -> Option<&'a Member> {
     let members = &description.members;
     let index = members.binary_search_by(|member| member.id.raw().cmp(id));

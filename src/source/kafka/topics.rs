@@ -1,6 +1,6 @@
 //! The steps of a poll that read topics: their layout, their offsets and their retention.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::brokers::{Brokers, explain};
@@ -14,6 +14,8 @@ const PARTITIONS_PER_CALL: usize = 128;
 const TOPICS_PER_CALL: usize = 100;
 /// Partitions whose layout is read at each poll although it is not due: all, on a small cluster.
 const SPARE_LAYOUT: usize = 200;
+/// A poll of up to this many partitions also reads log starts that no rule needs.
+const THOROUGH: usize = 1000;
 /// A poll dates this many backlogs, the largest first, in this many rounds and this much time.
 const DATED_BACKLOGS: usize = 128;
 const DATING_ROUNDS: usize = 8;
@@ -70,7 +72,7 @@ impl Topics {
     }
 
     fn note_needs(&mut self, group: &GroupSample, resting: &[bool], now: Instant) {
-        for name in group.topics() {
+        for name in BTreeSet::from_iter(group.topics()) {
             let topic = self.known.entry(name.clone());
             topic
                 .or_insert_with(|| KnownTopic::new(name.clone(), now))
@@ -157,8 +159,9 @@ impl Visit<'_, '_, '_> {
     /// below an earlier end proves an open transaction.
     fn read_starts_and_stables(&mut self) {
         let (mut starts, mut stables) = (Vec::new(), Vec::new());
+        let size: usize = self.topics.iter().map(|topic| topic.partitions.len()).sum();
         for (index, topic) in self.topics.iter_mut().enumerate() {
-            let (start, stable) = topic.further_questions(self.now);
+            let (start, stable) = topic.further_questions(size <= THOROUGH, self.now);
             starts.extend(start.into_iter().map(|p| ((index, p), Lookup::START)));
             stables.extend(stable.into_iter().map(|p| ((index, p), Lookup::END)));
         }

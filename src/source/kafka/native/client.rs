@@ -21,8 +21,10 @@ const FIXED: [(&str, &str); 4] = [
     ("enable.metrics.push", "false"),
 ];
 
-/// These bound how long a broker that is back stays unnoticed.
-const DEFAULTS: [(&str, &str); 2] = [
+/// The first also spaces the connections of first contact. The others bound how long a broker that
+/// is back stays unnoticed.
+const DEFAULTS: [(&str, &str); 3] = [
+    ("reconnect.backoff.ms", "20"),
     ("reconnect.backoff.max.ms", "2000"),
     ("socket.timeout.ms", "30000"),
 ];
