@@ -4,4 +4,5 @@
 mod support;
 
 mod commands;
+mod collector;
 mod workloads;

@@ -6,11 +6,15 @@
 mod cluster;
 mod docs;
 mod process;
+mod reference;
 mod wait;
+mod watch;
 mod workload;
 
 pub use cluster::{Cluster, ClusterBuilder, shared};
 pub use docs::assert_current;
 pub use process::{Finished, Peer, finish, java, run_whylag, whylag};
+pub use reference::{assert_agrees_with_kafka, quiet_groups};
 pub use wait::{PATIENCE, unique, wait_for, wait_until};
+pub use watch::{Lookup, Watch};
 pub use workload::{Play, consumer_server, java_consumers, shared_venue};

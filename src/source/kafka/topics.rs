@@ -16,9 +16,10 @@ const TOPICS_PER_CALL: usize = 100;
 const SPARE_LAYOUT: usize = 200;
 /// A poll of up to this many partitions also reads log starts that no rule needs.
 const THOROUGH: usize = 1000;
-/// A poll dates this many backlogs, the largest first, in this many rounds and this much time.
+/// A poll dates this many backlogs, the largest first, in this many rounds.
 const DATED_BACKLOGS: usize = 128;
 const DATING_ROUNDS: usize = 8;
+/// The later half of the rounds is left to the next poll once this much time has gone.
 const DATING_TIME: Duration = Duration::from_millis(300);
 const FORGET_AFTER: Duration = Duration::from_secs(600);
 
@@ -191,7 +192,8 @@ impl Visit<'_, '_, '_> {
                 records.entry(place).or_insert_with(Vec::new).push(record);
             }
         }
-        for _ in (0..DATING_ROUNDS).take_while(|_| started.elapsed() < DATING_TIME) {
+        let in_time = |round: &usize| *round < DATING_ROUNDS / 2 || started.elapsed() < DATING_TIME;
+        for _ in (0..DATING_ROUNDS).take_while(in_time) {
             let mut asked = BTreeMap::new();
             for (&place, records) in &records {
                 let partition = self.partition(place);

@@ -1,0 +1,8 @@
+//! Clusters that break while whylag watches, and an older Kafka. Each test has its own.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod one_broker;
+mod three_brokers;
+mod watched;

@@ -1,0 +1,109 @@
+//! A cluster from its birth, on the current Kafka and on the old group coordinator.
+
+use std::time::SystemTime;
+
+use whylag::model::{GroupState, Obstacle, Time};
+
+use crate::support::{
+    Cluster, Lookup, Play, Watch, assert_agrees_with_kafka, quiet_groups, run_whylag, wait_until,
+};
+use crate::watched::Watched;
+
+#[test]
+fn whylag_leaves_no_group_commit_or_topic_behind() {
+    let cluster = Cluster::builder().start();
+    let venue = cluster.venue();
+    let check = [
+        "check",
+        "--for",
+        "0s",
+        "-b",
+        cluster.bootstrap(),
+        "-g",
+        "absent",
+    ];
+    assert_eq!(run_whylag(check).code, Some(2));
+    let watch = Watch::start(&cluster, &["*".into(), "absent".into()]);
+    for _ in 0..3 {
+        watch.until("a poll", |sample| sample.cluster.clone().ok());
+    }
+    // Not even `__consumer_offsets`, which asking for any coordinator would create.
+    assert_eq!(venue.admin.topic_names().unwrap(), [""; 0]);
+
+    let play = Play::start(
+        &venue,
+        "topic = [{ name = 'kept', rate = 1, history = '5s' }, { name = 'doomed' }]
+         group = [{ name = 'g', topics = ['kept', 'doomed'], client = 'librdkafka', speed = 0.001 },
+                  { name = 'stopped', topics = ['kept'], members = 0 }]",
+    );
+    let doomed = play.name("doomed");
+    let commits = || {
+        venue
+            .admin
+            .ledger(&play.name("stopped"))
+            .unwrap()
+            .read(&[(play.name("kept"), 0)])
+            .unwrap()
+    };
+    let before = commits();
+    watch.until("the topic", |sample| {
+        sample.partitions(&doomed).map(<[_]>::len)
+    });
+    venue.admin.delete_topic(&doomed).unwrap();
+    // The member still subscribes, so whylag goes on asking a broker that creates topics on demand.
+    for _ in 0..3 {
+        watch.until("a missing topic", |sample| {
+            let why = sample.topic(&doomed)?.partitions.as_ref().err()?;
+            (why.obstacle == Obstacle::Missing).then_some(())
+        });
+    }
+    let mut topics = venue.admin.topic_names().unwrap();
+    topics.sort();
+    assert_eq!(topics, ["__consumer_offsets".into(), play.name("kept")]);
+    let listed = cluster.consumer_groups(&["--list"]);
+    let mut groups: Vec<&str> = listed.split_whitespace().collect();
+    groups.sort_unstable();
+    assert_eq!(groups, [play.name("g"), play.name("stopped")]);
+    assert_eq!(commits(), before);
+}
+
+#[test]
+fn kafka_3_9_is_read_as_its_own_tool_reads_it_and_through_a_restart() {
+    let cluster = Cluster::builder().version("3.9.2").start();
+    let venue = cluster.venue();
+    let (quiet, groups) = quiet_groups(&venue, false);
+    assert_agrees_with_kafka(&cluster, &groups);
+    drop(quiet);
+
+    let play = Play::start(
+        &venue,
+        "topic = [{ name = 't', partitions = 2, rate = 20 }]
+         group = [{ name = 'g', topics = ['t'], members = 2, commit_interval = '1s', static_members = true }]",
+    );
+    let id = play.name("g");
+    let watched = Watched::start(&cluster, std::slice::from_ref(&id));
+    watched.recovers();
+    let description = watched
+        .watch
+        .until("the group", |sample| sample.description(&id).cloned());
+    assert_eq!(description.state, GroupState::Stable);
+    assert!(
+        description
+            .members
+            .iter()
+            .all(|m| m.instance_id.is_some() && m.subscription.is_some())
+    );
+
+    let killed = SystemTime::now();
+    cluster.kill(1);
+    watched
+        .watch
+        .since(killed, "no cluster", |sample| sample.cluster.clone().err());
+    wait_until("stale data to be marked", || {
+        watched.watch.seen().monitor.overview(Time::LATEST)[0]
+            .problem
+            .is_some()
+    });
+    cluster.restart(1);
+    watched.finish();
+}
