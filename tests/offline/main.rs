@@ -10,4 +10,5 @@ mod explain;
 mod imports;
 mod recordings;
 mod simulated_cases;
+mod dashboard;
 mod usage;

@@ -1,0 +1,161 @@
+//! A dashboard on a simulated cluster, with no terminal.
+
+use std::time::Duration;
+
+use crossterm::event::KeyCode;
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::buffer::Buffer;
+use unicode_width::UnicodeWidthStr;
+use whylag::diagnose::{Monitor, Settings};
+use whylag::history::History;
+use whylag::model::{Obstacle, Origin, OriginKind, Sample, Time, Unknown};
+use whylag::source::sim::{Scenario, Simulation};
+use whylag::tui::{Companion, Dashboard, Look};
+
+/// 14:00:00 UTC.
+pub const START: Time = Time(1_767_276_000_000);
+pub const POLL: Duration = Duration::from_secs(2);
+pub const NO_COLOR: Look = Look {
+    no_color: true,
+    ascii: false,
+};
+
+pub fn shop() -> Scenario {
+    toml::from_str(include_str!("shop.toml")).unwrap()
+}
+
+pub struct Rig {
+    pub dashboard: Dashboard,
+    pub simulation: Simulation,
+    pub size: (u16, u16),
+}
+
+impl Rig {
+    /// Before its first sample.
+    pub fn new(
+        scenario: &Scenario,
+        kind: OriginKind,
+        companion: Option<Box<dyn Companion>>,
+    ) -> Self {
+        let monitor = Monitor::new(Settings::default(), History::LIVE_HORIZON);
+        let origin = Origin {
+            kind,
+            label: "shop".into(),
+            notes: Vec::new(),
+        };
+        let mut dashboard = Dashboard::new(monitor, origin, companion);
+        dashboard.set_look(NO_COLOR);
+        Self {
+            dashboard,
+            simulation: Simulation::new(scenario, 1, START),
+            size: (80, 24),
+        }
+    }
+
+    /// After four minutes.
+    pub fn watching(scenario: &Scenario, kind: OriginKind) -> Self {
+        let mut rig = Self::new(scenario, kind, None);
+        rig.watch(240);
+        rig
+    }
+
+    pub fn shop() -> Self {
+        Self::watching(&shop(), OriginKind::Simulated)
+    }
+
+    pub fn watch(&mut self, seconds: u64) -> &mut Self {
+        self.watch_through(seconds, |sample| sample)
+    }
+
+    pub fn lose_brokers_for(&mut self, seconds: u64) -> &mut Self {
+        self.watch_through(seconds, |sample| Sample {
+            cluster: Err(Unknown::new(Obstacle::NoAnswer, "connection refused")),
+            ..Sample::empty(sample.at)
+        })
+    }
+
+    pub fn watch_through(&mut self, seconds: u64, alter: impl Fn(Sample) -> Sample) -> &mut Self {
+        for _ in 0..seconds / POLL.as_secs() {
+            self.simulation.advance(POLL);
+            self.dashboard.ingest(&alter(self.simulation.sample()));
+            self.dashboard.tick(self.simulation.now(), POLL);
+        }
+        self
+    }
+
+    /// Draws after each key, as the real loop does. `⏎`, `⎋`, `⇥` and the arrows are those keys.
+    pub fn press(&mut self, keys: &str) -> &mut Self {
+        for key in keys.chars() {
+            self.dashboard.press(
+                match key {
+                    '⏎' => KeyCode::Enter,
+                    '⎋' => KeyCode::Esc,
+                    '⇥' => KeyCode::Tab,
+                    '←' => KeyCode::Left,
+                    '→' => KeyCode::Right,
+                    '↑' => KeyCode::Up,
+                    '↓' => KeyCode::Down,
+                    '⇟' => KeyCode::PageDown,
+                    '⇲' => KeyCode::End,
+                    '⌫' => KeyCode::Backspace,
+                    key => KeyCode::Char(key),
+                }
+                .into(),
+            );
+            self.frame();
+        }
+        self
+    }
+
+    pub fn open(&mut self, group: &str) -> &mut Self {
+        self.press(&format!("/{group}⏎⏎"))
+    }
+
+    pub fn frame(&mut self) -> Buffer {
+        let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
+        terminal
+            .draw(|frame| self.dashboard.draw(frame))
+            .unwrap()
+            .buffer
+            .clone()
+    }
+
+    pub fn screen(&mut self) -> String {
+        let frame = self.frame();
+        let mut screen = String::new();
+        for row in frame.area.rows() {
+            let mut line = String::new();
+            let mut x = 0;
+            while x < row.width {
+                let symbol = frame[(x, row.y)].symbol();
+                line += symbol;
+                x += symbol.width().max(1) as u16;
+            }
+            screen = screen + line.trim_end() + "\n";
+        }
+        screen
+    }
+
+    /// The first line that holds these words.
+    #[track_caller]
+    pub fn line(&mut self, words: &str) -> String {
+        let screen = self.screen();
+        let line = screen.lines().find(|line| line.contains(words));
+        line.unwrap_or_else(|| panic!("no `{words}` in\n{screen}"))
+            .into()
+    }
+
+    #[track_caller]
+    pub fn shows(&mut self, words: &str) -> &mut Self {
+        self.line(words);
+        self
+    }
+
+    #[track_caller]
+    pub fn lacks(&mut self, words: &str) -> &mut Self {
+        let screen = self.screen();
+        assert!(!screen.contains(words), "`{words}` in\n{screen}");
+        self
+    }
+}
