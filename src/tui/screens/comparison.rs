@@ -145,7 +145,7 @@ fn by_rank<'a>(today: &'a Plan, plan: &'a Plan, rows: usize) -> Vec<Row<'a>> {
         let label = match row {
             0 => "busiest".into(),
             _ if row == last => "lightest".into(),
-            _ => format!("{} down", figures::percent(row as f64 / last as f64)),
+            _ => "  ·".into(),
         };
         let pick = |members: &Vec<&'a Share>| {
             members

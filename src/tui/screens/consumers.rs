@@ -66,7 +66,7 @@ impl Consumers {
                 filter.admits(|| format!("{} {}", row.name, figures::list(host)))
             });
             match self.order {
-                Order::Natural if rows.len() <= AT_A_GLANCE => {}
+                Order::Natural if rows.len() <= AT_A_GLANCE && !self.by_host => {}
                 Order::Natural => {
                     rows.sort_by_key(|row| (!row.members.is_empty(), Reverse(row.blame)))
                 }

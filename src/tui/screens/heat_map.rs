@@ -150,7 +150,7 @@ impl HeatMap {
         );
         let pointer = Span::styled(if selected { "▶" } else { " " }, theme::STRONG);
         match width {
-            1 if selected => vec![Span::styled(shape, theme::STRONG.underlined())],
+            1 if selected => vec![Span::styled("◆", style.reversed())],
             1 => vec![Span::styled(shape, style)],
             CELL_WITH_FIGURE => {
                 let figure = value

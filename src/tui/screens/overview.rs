@@ -231,7 +231,7 @@ fn cause(store: &Store, group: &GroupSummary, width: usize) -> Line<'static> {
     }
     let stale = store.is_stale(group);
     if stale && group.pulse.is_some() {
-        line.push_span(Span::styled("stale ", theme::UNKNOWN));
+        line.push_span(Span::styled("STALE ", theme::UNKNOWN));
     }
     let style = match diagnosis.health {
         Health::Healthy => theme::MUTED,

@@ -1,5 +1,7 @@
 //! Lag as an area and the rates as lines, over one time axis that carries the events.
 
+use std::cmp::Reverse;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
@@ -18,7 +20,11 @@ use crate::tui::paint::{self, bars, take_bottom, take_left, take_top, theme};
 const GUTTER: usize = 7;
 const LEAST_ROWS_FOR_RATES: usize = 7;
 /// Keeps the rate lines clear of the chart above them.
-const HEADROOM: f64 = 1.25;
+const HEADROOM: f64 = 1.15;
+/// The axis starts below the lowest rate and not at zero, so that close lines come apart.
+const FOOTROOM: f64 = 0.7;
+const IN: Style = theme::UNKNOWN;
+const OUT: Style = theme::GOOD;
 const TIME_LABEL: usize = 8;
 
 pub struct Chart<'a> {
@@ -67,12 +73,8 @@ impl Chart<'_> {
         let (columns, rows) = (usize::from(area.width), usize::from(area.height));
         let values = self.period.values(self.pulses, columns, series::lag);
         let most = series::highest(&values).max(10.0);
-        scale(
-            &figures::count(most as u64),
-            &[theme::strong("lag")],
-            gutter,
-            buf,
-        );
+        let ends = [most as u64, 0].map(figures::count);
+        scale(ends, &[theme::strong("lag")], gutter, buf);
         let styles: Vec<Style> = (1..=columns)
             .map(|next| self.style_before(self.period.start(next, columns)))
             .collect();
@@ -104,6 +106,9 @@ impl Chart<'_> {
     }
 
     fn rates(&self, mut area: Rect, buf: &mut Buffer) {
+        if area.is_empty() {
+            return;
+        }
         let gutter = take_left(&mut area, GUTTER);
         let points = usize::from(area.width) * 2;
         let arriving = self
@@ -112,59 +117,61 @@ impl Chart<'_> {
         let handled = self
             .period
             .values(self.pulses, points, |pulse| pulse.flow.out_rate);
-        let most = series::highest(arriving.iter().chain(&handled)).max(1.0) * HEADROOM;
+        let both = || arriving.iter().chain(&handled);
+        let most = series::highest(both()).max(1.0) * HEADROOM;
+        let least = both().flatten().copied().reduce(f64::min).unwrap_or(0.0) * FOOTROOM;
         let labels = [
-            Span::styled("in/s", theme::UNKNOWN.bold()),
-            Span::styled("out/s", theme::GOOD.bold()),
+            Span::styled("in/s", IN.bold()),
+            Span::styled("out/s", OUT.bold()),
         ];
-        scale(&figures::speed(most), &labels, gutter, buf);
-        if area.is_empty() {
-            return;
-        }
-        // Without colour, the dotted line is what arrives and the solid one what is consumed.
-        let lines = [
-            (&arriving, theme::UNKNOWN, 'i', true),
-            (&handled, theme::GOOD, 'o', false),
-        ];
+        scale([most, least].map(figures::speed), &labels, gutter, buf);
+        // What arrives is dashed, so the lines differ without colour and where they overlap.
+        let lines = [(&handled, OUT, 'o', false), (&arriving, IN, 'i', true)];
         let paint = |context: &mut canvas::Context| {
-            for (values, style, letter, dotted) in lines {
+            for (values, style, letter, dashed) in lines {
                 if self.ascii {
                     context.marker(Marker::Custom(letter));
                 }
                 let color = style.fg.unwrap_or_default();
-                for (x, pair) in values.windows(2).enumerate() {
-                    let (x, is_dot) = (x as f64, x % 2 == 0);
-                    match *pair {
-                        [Some(y), _] if dotted && is_dot => {
-                            context.draw(&canvas::Line::new(x, y, x, y, color))
-                        }
-                        [Some(y1), Some(y2)] if !dotted => {
-                            context.draw(&canvas::Line::new(x, y1, x + 1.0, y2, color))
-                        }
-                        _ => {}
+                for (x, pair) in values
+                    .windows(2)
+                    .enumerate()
+                    .step_by(if dashed { 4 } else { 1 })
+                {
+                    if let [Some(from), Some(to)] = *pair {
+                        context.draw(&canvas::Line::new(
+                            x as f64,
+                            from,
+                            (x + 1) as f64,
+                            to,
+                            color,
+                        ));
                     }
                 }
             }
         };
         let canvas = Canvas::default()
-            .x_bounds([0.0, (points - 1) as f64])
-            .y_bounds([0.0, most]);
+            .x_bounds([0.0, points as f64 - 1.0])
+            .y_bounds([least, most]);
         canvas.paint(paint).render(area, buf);
     }
 
     fn axis(&self, columns: usize) -> Line<'static> {
-        let mut cells: Vec<Option<&(u8, Span)>> = vec![None; columns];
-        for (at, mark) in &self.marks {
-            if let Some(column) = self.period.column(*at, columns)
-                && cells[column].is_none_or(|known| known.0 < mark.0)
-            {
-                cells[column] = Some(mark);
+        let mut cells: Vec<Option<&Span>> = vec![None; columns];
+        let mut marks: Vec<_> = self.marks.iter().collect();
+        marks.sort_by_key(|(_, (rank, _))| Reverse(*rank));
+        for (at, (_, mark)) in marks {
+            // One that finds its column taken moves over by one.
+            let column = self.period.column(*at, columns).unwrap_or(columns);
+            let mut nearby = cells.iter_mut().skip(column).take(2);
+            if let Some(cell) = nearby.find(|cell| cell.is_none_or(|known| known == mark)) {
+                *cell = Some(mark);
             }
         }
         let rule = Span::styled("─", theme::BORDER);
         cells
             .iter()
-            .map(|cell| cell.map_or(&rule, |mark| &mark.1).clone())
+            .map(|cell| cell.unwrap_or(&rule).clone())
             .collect()
     }
 
@@ -186,14 +193,14 @@ impl Chart<'_> {
     }
 }
 
-/// The top value, the names of the series, and the axis.
-fn scale(top: &str, names: &[Span<'static>], gutter: Rect, buf: &mut Buffer) {
+/// The values at the ends, the names of the series, and the axis.
+fn scale([top, bottom]: [String; 2], names: &[Span<'static>], gutter: Rect, buf: &mut Buffer) {
     let rows = usize::from(gutter.height);
     let line = |row: usize| {
         let (label, tick) = match (row, names.get(row.wrapping_sub(1))) {
-            (0, _) => (theme::muted(top), " ┤"),
+            (0, _) => (theme::muted(&top), " ┤"),
             (_, Some(name)) => (name.clone(), " │"),
-            _ if row + 1 == rows => (theme::muted("0"), " ┤"),
+            _ if row + 1 == rows => (theme::muted(&bottom), " ┤"),
             _ => (Span::default(), " │"),
         };
         Line::from(vec![label, Span::styled(tick, theme::BORDER)]).right_aligned()

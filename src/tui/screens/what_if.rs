@@ -125,7 +125,7 @@ impl WhatIf {
                     (false, false) => "RECOMMENDED",
                     (false, true) => "PLAN",
                 };
-                let members = usize::from(area.height).saturating_sub(OTHER_ROWS).max(4);
+                let members = usize::from(area.height).saturating_sub(OTHER_ROWS).max(6);
                 lines.extend(comparison::lines(
                     &today.plan,
                     &trial.plan,

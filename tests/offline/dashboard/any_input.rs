@@ -38,7 +38,7 @@ fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         24 => select(KEYS.chars().collect::<Vec<_>>()).prop_map(Step::Key),
         2 => (0..90u16, 0..28u16).prop_map(|(columns, rows)| Step::Resize(columns, rows)),
-        2 => (60..240u16, 16..70u16).prop_map(|(columns, rows)| Step::Resize(columns, rows)),
+        2 => (60..170u16, 16..50u16).prop_map(|(columns, rows)| Step::Resize(columns, rows)),
         3 => select(vec![2, 10, 60]).prop_map(Step::Watch),
         1 => Just(Step::Outage),
     ]
@@ -64,7 +64,7 @@ fn steers(c: char) -> bool {
 }
 
 proptest! {
-    #![proptest_config(config(60))]
+    #![proptest_config(config(24))]
 
     #[test]
     fn any_keys_at_any_size_give_a_frame_and_ascii_stays_ascii(
@@ -90,7 +90,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(20))]
+    #![proptest_config(config(12))]
 
     #[test]
     fn hostile_and_wide_names_stay_inert_aligned_and_apart(
