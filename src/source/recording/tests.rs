@@ -213,13 +213,6 @@ fn samples_read_back_exactly() {
 
 #[test]
 fn version_1_still_opens() {
-    if std::env::var_os("ONCE").is_some() {
-        std::fs::write(
-            "src/source/recording/version-1.rec",
-            record(&every_field()).0,
-        )
-        .unwrap();
-    }
     let file = include_bytes!("version-1.rec");
     assert_eq!(replay(file).unwrap(), (every_field(), origin()));
 }
