@@ -19,6 +19,7 @@ pub mod progress;
 mod record;
 mod simulate;
 mod source;
+mod stop_rule;
 mod usage;
 pub mod watch;
 

@@ -67,7 +67,8 @@ pub fn run(args: RecordArgs, flags: &SourceArgs) -> Result<ExitCode> {
         samples += 1;
         if let Some(monitor) = &mut monitor {
             monitor.ingest(sample);
-            focus_on_trouble(source, monitor, &monitor.overview(Time::LATEST));
+            let groups = monitor.overview(Time::LATEST);
+            focus_on_trouble(source, &groups, |group| group.diagnosis.undecided);
         }
         Ok(Step::Continue(size(samples, writer)))
     });

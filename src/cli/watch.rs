@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use super::args::SourceArgs;
 use super::interrupt::Interrupt;
 use super::source::{Clock, Next, Source, Unreadable};
+use super::stop_rule::StopRule;
 use super::{output, progress};
 use crate::diagnose::{GroupSummary, Health, Monitor};
-use crate::history::Pulse;
+
 use crate::model::figures::{plural, span};
 use crate::model::{Origin, Sample, Time};
 
@@ -27,13 +28,19 @@ pub fn watch(args: &SourceArgs, time: Option<Duration>) -> Result<Watched> {
     let mut monitor = source.monitor();
     let limit = time.unwrap_or(source.settings.patience() + source.interval);
     warn_of_unused_time(&source, time);
+    let mut stop_rule = StopRule::default();
     let ending = follow(&mut source, "Watching", Some(limit), |source, sample| {
         monitor.ingest(sample);
         if source.has_history() || source.clock() == Clock::Simulated && time.is_some() {
             return Ok(Step::Continue(String::new()));
         }
         let groups = monitor.overview(Time::LATEST);
-        let open = focus_on_trouble(source, &monitor, &groups);
+        let mut open = 0;
+        focus_on_trouble(source, &groups, |group| {
+            let needed = stop_rule.needs_watching(&monitor, group);
+            open += usize::from(needed);
+            needed
+        });
         Ok(match open {
             0 if time.is_none() => Step::Stop,
             0 => Step::Continue(plural(groups.len(), "group")),
@@ -46,7 +53,7 @@ pub fn watch(args: &SourceArgs, time: Option<Duration>) -> Result<Watched> {
     let mut origin = source.origin();
     let misses = source.misses();
     let incomplete = ending == Ending::Interrupted || !misses.is_empty();
-    let sentence = |miss: String| format!("N{}", &miss[1..]).into();
+    let sentence = |miss: String| miss.replacen("no ", "No ", 1).into();
     origin.notes.extend(misses.into_iter().map(sentence));
     if ending == Ending::Interrupted {
         origin
@@ -66,33 +73,14 @@ pub(super) fn warn_of_unused_time(source: &Source, time: Option<Duration>) {
     }
 }
 
-/// Has the troubled and undecided groups polled first, and counts the undecided.
+/// Has the groups with an alarm polled first, and those for which `also` holds.
 pub(super) fn focus_on_trouble(
     source: &Source,
-    monitor: &Monitor,
     groups: &[GroupSummary],
-) -> usize {
-    let undecided = |group: &GroupSummary| needs_watching(monitor, group);
-    let troubled =
-        (groups.iter()).filter(|g| undecided(g) || g.diagnosis.health >= Health::Warning);
+    mut also: impl FnMut(&GroupSummary) -> bool,
+) {
+    let troubled = (groups.iter()).filter(|g| also(g) || g.diagnosis.health >= Health::Warning);
     source.focus(None, troubled.map(|group| group.id.clone()).collect());
-    groups.iter().filter(|group| undecided(group)).count()
-}
-
-fn needs_watching(monitor: &Monitor, group: &GroupSummary) -> bool {
-    /// A storm needs this long to show its first sign.
-    const FIRST_LOOK: Duration = Duration::from_secs(10);
-    let pulses = monitor.history().pulses(&group.id);
-    let too_brief = match pulses {
-        _ if group.problem.is_some() => false,
-        [] => false,
-        [only] => only.flow.lag != Some(0),
-        [first, .., last] => {
-            let is_busy = |pulse: &Pulse| pulse.members > 0 && pulse.flow.in_rate > Some(0.0);
-            last.at.since(first.at) < FIRST_LOOK && pulses.iter().any(is_busy)
-        }
-    };
-    group.diagnosis.health != Health::Silenced && (group.diagnosis.undecided || too_brief)
 }
 
 pub(super) enum Step {

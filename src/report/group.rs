@@ -30,8 +30,13 @@ impl GroupPart<'_> {
         let mut blocks = vec![
             Block::Subject(diagnosis.health, view.id.to_string()),
             Block::Lead(diagnosis.summary.clone()),
-            Block::Lines(self.facts()),
         ];
+        let losses = diagnosis
+            .findings
+            .iter()
+            .filter(|f| f.loses_data && !diagnosis.summary.contains(&f.title));
+        blocks.extend(losses.map(|loss| Block::Lead(loss.title.clone())));
+        blocks.push(Block::Lines(self.facts()));
         let mut load = Some(self.load());
         let causes = diagnosis
             .findings
@@ -39,7 +44,7 @@ impl GroupPart<'_> {
         for (index, chain) in causes.enumerate() {
             let (finding, consequences) = (&chain[0], &chain[1..]);
             if index > 0 {
-                blocks.push(Block::Lines(vec![format!("Also: {}", titled(finding))]));
+                blocks.push(Block::Lines(vec![format!("Also: {}", finding.title)]));
             }
             let is_new = !said_above(finding.rule);
             if is_new {
@@ -47,6 +52,11 @@ impl GroupPart<'_> {
             }
             blocks.extend(list("Leads to", consequences.iter().map(titled)));
             blocks.extend(load.take().into_iter().flatten());
+            // Curing the cause takes time, which records near the end of retention do not have.
+            for urgent in consequences.iter().filter(|f| f.rule == "retention-risk") {
+                blocks.push(Block::Field("First", urgent.fix.clone()));
+                blocks.push(Block::Steps(urgent.steps.clone()));
+            }
             if is_new {
                 let (fix, steps) = self.report.advice(view, finding);
                 blocks.extend(remedy(fix, steps));
@@ -311,7 +321,7 @@ pub fn left_out(number: usize, noun: &str) -> Option<Block> {
 }
 
 pub fn cause(report: &Report, finding: &Finding, purpose: Purpose) -> Vec<Block> {
-    let mut about = vec![finding.rule.to_owned()];
+    let mut about = vec![format!("{} ({})", finding.rule, finding.severity.name())];
     if report.watched_since().is_some() {
         about.push(format!("seen since {} UTC", finding.since));
     }

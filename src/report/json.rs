@@ -122,7 +122,7 @@ impl Report<'_> {
             id: summary.id.raw(),
             health: diagnosis.health.name().replace(' ', "-"),
             summary: &diagnosis.summary,
-            undecided: diagnosis.undecided,
+            undecided: self.is_undecided(summary),
             problem: summary.problem.as_ref().map(|why| why.reason.raw()),
             read_at: view.and_then(|view| self.time_json(view.at)),
             state: state.map(GroupState::name),

@@ -88,7 +88,7 @@ fn plain_word(word: &str, opens_line: bool) -> String {
                 !(before.ends_with(char::is_alphanumeric)
                     && after.starts_with(char::is_alphanumeric))
             }
-            '>' => opens_line && index == 0,
+            '>' => opens_line || word != "->",
             ':' => after.starts_with("//"),
             '-' | '+' => opens_line && index == 0 && !after.starts_with(char::is_alphanumeric),
             '.' | ')' => {
@@ -122,7 +122,7 @@ mod tests {
             ),
             (
                 "![x](http://a.b) <img> a|b",
-                r"!\[x\](http\://a.b) \<img> a\|b",
+                r"!\[x\](http\://a.b) \<img\> a\|b",
             ),
             (
                 "__a__ *b* `c` www.d.e #1 &lt;",

@@ -44,6 +44,21 @@ pub fn markdown(monitor: &Monitor, origin: &Origin, group: Option<&Name>, at: Ti
     Report::new(monitor, origin, group, at).markdown()
 }
 
+/// Whether a backlog still awaits its verdict. Between two commits a group may be in doubt for a
+/// moment; that does not count if it was judged within the last two commit intervals.
+pub fn is_undecided(monitor: &Monitor, group: &GroupSummary, at: Time) -> bool {
+    let judged_lately = || {
+        let view = monitor.history().group(&group.id, at)?;
+        let lately = view.at - view.cadence? * 2..=view.at;
+        let pulses = monitor.history().pulses(&group.id).iter().rev();
+        let polls = pulses.take_while(|pulse| pulse.at >= *lately.start());
+        let mut past = (polls.filter(|pulse| lately.contains(&pulse.at)))
+            .filter_map(|pulse| monitor.diagnosis(&group.id, pulse.at));
+        past.find(|past| !past.undecided && past.health <= Health::Info)
+    };
+    group.diagnosis.undecided && judged_lately().is_none()
+}
+
 impl<'a> Report<'a> {
     pub fn new(monitor: &'a Monitor, origin: &'a Origin, group: Option<&Name>, at: Time) -> Self {
         let history = monitor.history();
@@ -125,10 +140,14 @@ impl<'a> Report<'a> {
         (advice.fix, advice.steps)
     }
 
+    fn is_undecided(&self, group: &GroupSummary) -> bool {
+        is_undecided(self.monitor, group, self.at)
+    }
+
     fn is_judged(&self, group: &GroupSummary) -> bool {
         match group.diagnosis.health {
             Health::Silenced => true,
-            _ if group.diagnosis.undecided || group.problem.is_some() => false,
+            _ if self.is_undecided(group) || group.problem.is_some() => false,
             Health::Unknown => false,
             // An alarm outranks "unknown", and so would hide it.
             Health::Warning | Health::Critical => self

@@ -5,9 +5,9 @@ use rustc_hash::FxHashSet;
 use super::Report;
 use super::document::{Block, Column, Table, known};
 use super::group::{self, GroupPart};
-use crate::diagnose::{GroupSummary, Health};
+use crate::diagnose::{GroupSummary, Health, Step};
 use crate::model::figures::{self, count, exact, plural, span};
-use crate::model::{Name, OriginKind};
+use crate::model::{Name, Origin, OriginKind};
 
 /// Past these, a report would be too long to read at night.
 const GROUPS_IN_DETAIL: usize = 3;
@@ -96,6 +96,16 @@ pub fn document(report: &Report, purpose: Purpose) -> Vec<Block> {
     let needs_brokers = blocks.iter().any(|block| {
         matches!(block, Block::Steps(steps) if steps.iter().flat_map(|step| &step.code).any(|code| code.contains("$BOOTSTRAP")))
     });
+    let notes = report.origin.notes.iter();
+    let requests: Vec<Step> = notes
+        .filter_map(|note| request(report.origin, note))
+        .collect();
+    if !requests.is_empty() {
+        blocks.extend([
+            Block::Heading("To learn more".into()),
+            Block::Steps(requests),
+        ]);
+    }
     let hints = [
         (
             more_to_say,
@@ -134,19 +144,23 @@ fn opening(report: &Report) -> Vec<Block> {
     let undecided = report
         .groups
         .iter()
-        .filter(|group| group.diagnosis.undecided)
+        .filter(|group| report.is_undecided(group))
         .count();
-    if undecided > 0 {
+    if undecided > 0 && origin.kind != OriginKind::Paste {
         lines.push(format!(
             "Judging {} takes a longer watch",
             plural(undecided, "group")
         ));
     }
     lines.extend(report.cluster_problem.clone());
-    lines.extend(origin.notes.iter().map(Name::to_string));
+    let notes = origin
+        .notes
+        .iter()
+        .filter(|note| request(origin, note).is_none());
+    lines.extend(notes.map(Name::to_string));
 
     let mut blocks = Vec::new();
-    let loses_data = |group: &&GroupSummary| group.diagnosis.findings.iter().any(|f| f.loses_data);
+
     let losing = figures::list(
         report
             .groups
@@ -161,6 +175,21 @@ fn opening(report: &Report) -> Vec<Block> {
     }));
     blocks.push(Block::Lines(lines));
     blocks
+}
+
+/// A note on pasted text that ends in the command to run, which must not be wrapped.
+fn request(origin: &Origin, note: &Name) -> Option<Step> {
+    let note = note.printable();
+    let (words, command) = note
+        .split_once(": ")
+        .filter(|_| origin.kind == OriginKind::Paste)?;
+    let program = command.split(' ').next()?;
+    let is_command = ["kafka-consumer-groups.sh", "rpk", "whylag"].contains(&program);
+    is_command.then(|| Step::say(format!("{words}:")).with(command))
+}
+
+fn loses_data(group: &&GroupSummary) -> bool {
+    group.diagnosis.findings.iter().any(|f| f.loses_data)
 }
 
 fn tally(groups: &[GroupSummary]) -> String {
@@ -186,6 +215,7 @@ fn list(report: &Report, heading: &str, groups: &[&GroupSummary]) -> Vec<Block> 
     let row = |group: &&GroupSummary| {
         let diagnosis = &group.diagnosis;
         let mut words = match diagnosis.health {
+            _ if loses_data(group) => format!("DATA LOSS: {}", diagnosis.summary),
             Health::Critical => format!("CRITICAL: {}", diagnosis.summary),
             _ => diagnosis.summary.clone(),
         };

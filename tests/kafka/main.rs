@@ -3,6 +3,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod commands;
 mod collector;
+mod commands;
 mod workloads;

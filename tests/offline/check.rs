@@ -10,7 +10,7 @@ use whylag::model::{Name, Obstacle, Sample, Time, Unknown};
 use whylag::source::sim::{Demo, GroupSpec, Scenario, Simulation, TopicSpec};
 
 use crate::recordings::check_of;
-use crate::support::{run_whylag, whylag};
+use crate::support::{assert_current, run_whylag, whylag};
 use crate::usage::refusal;
 
 const NOON: Time = Time(1_798_891_200_000);
@@ -20,6 +20,13 @@ pub fn demo_samples(name: &str) -> Vec<Sample> {
         .unwrap()
         .start(NOON, Duration::from_secs(2))
         .1
+}
+
+fn simulate(scenario: &Scenario, seconds: u64) -> Vec<Sample> {
+    let mut simulation = Simulation::new(scenario, 1, NOON);
+    simulation
+        .watch(Duration::from_secs(seconds), Duration::from_secs(5))
+        .collect()
 }
 
 #[test]
@@ -87,16 +94,7 @@ fn json_has_the_fixed_keys_and_adds_up() {
 
 #[test]
 fn the_published_schema_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/check.schema.json");
-    let schema = whylag::report::json_schema();
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, &schema).unwrap();
-    }
-    let published = std::fs::read_to_string(path).unwrap();
-    assert!(
-        published == schema,
-        "stale: run the tests with UPDATE_DOCS=1"
-    );
+    assert_current("docs/check.schema.json", &whylag::report::json_schema());
 }
 
 #[test]
@@ -141,10 +139,7 @@ fn a_fault_that_ended_is_cleared_and_raises_no_alarm() {
     let mut demo = Demo::named("range-skew").unwrap();
     let fix = "[[action]]\nat = '200s'\ngroup = 'checkout'\ndo = 'configure'\nset = { assignor = 'cooperative-sticky' }";
     demo.scenario.actions = toml::from_str::<Scenario>(fix).unwrap().actions;
-    let mut simulation = Simulation::new(&demo.scenario, 1, NOON);
-    let samples: Vec<_> = simulation
-        .watch(Duration::from_secs(900), Duration::from_secs(2))
-        .collect();
+    let samples = simulate(&demo.scenario, 900);
     let ran = check_of(&samples, &["--format", "json"]);
     assert_eq!(ran.code, Some(0));
     assert_eq!(ran.json()["groups"][0]["cleared"][0]["rule"], "range-skew");
@@ -199,10 +194,7 @@ fn two_thousand_groups_give_a_short_report_with_the_sick_one_first() {
         members: 1,
         ..GroupSpec::default()
     }));
-    let mut simulation = Simulation::new(&scenario, 1, NOON);
-    let samples: Vec<_> = simulation
-        .watch(Duration::from_secs(90), Duration::from_secs(5))
-        .collect();
+    let samples = simulate(&scenario, 90);
     let text = check_of(&samples, &[]).stdout;
     assert!(text.lines().count() < 120, "{text}");
     assert_eq!(
@@ -217,6 +209,34 @@ fn two_thousand_groups_give_a_short_report_with_the_sick_one_first() {
             .count(),
         1999
     );
+}
+
+#[test]
+fn data_loss_is_on_the_first_line_and_its_fix_comes_first() {
+    let scenario = "
+        topic = [{ name = 't', partitions = 6, rate = 900, backlog = '1h', retention = '1h', segment = '20s' }]
+        group = [{ name = 'loader', topics = ['t'], members = 3, speed = 200 }]";
+    let text = check_of(&simulate(&toml::from_str(scenario).unwrap(), 300), &[]).stdout;
+    assert!(text.starts_with("DATA LOSS in loader"), "{text}");
+    let places = ["Raise the retention", "Run 6 consumers"].map(|words| text.find(words));
+    assert!(places[0].is_some() && places[0] < places[1], "{text}");
+}
+
+#[test]
+fn pasted_text_is_reported_with_the_commands_for_the_rest_unbroken() {
+    let pasted = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/offline/pasted/default.txt"
+    );
+    let ran = run_whylag(["--from", pasted]);
+    let command = "kafka-consumer-groups.sh --bootstrap-server HOST:9092 --describe --group billing --members";
+    assert!(
+        ran.stdout.lines().any(|line| line.trim() == command),
+        "{}",
+        ran.stdout
+    );
+    assert!(ran.stdout.contains("Lag 9,042") && !ran.stdout.contains("UTC"));
+    assert_eq!(ran.code, Some(3));
 }
 
 #[test]

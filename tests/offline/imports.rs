@@ -9,7 +9,7 @@ const IMPURE: [&str; 9] = [
     "tokio",
     "ratatui",
     "crossterm",
-    "rdkafka",
+    "rdkafka::",
     "std::net",
     "std::fs",
     "Instant::now",

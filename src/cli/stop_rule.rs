@@ -1,0 +1,114 @@
+//! Which groups `check` must go on watching.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashSet;
+
+use crate::diagnose::{GroupSummary, Health, Monitor};
+use crate::history::Pulse;
+use crate::model::{Name, Time};
+use crate::report::is_undecided;
+
+/// Between two restarts of a crash loop a group looks healthy, so a busy one gets this long.
+const FIRST_LOOK: Duration = Duration::from_secs(30);
+
+/// Among many groups some rule is always pending, so each only has to be clear once.
+#[derive(Default)]
+pub struct StopRule {
+    once_clear: FxHashSet<Name>,
+}
+
+impl StopRule {
+    /// To be asked after each sample.
+    pub fn needs_watching(&mut self, monitor: &Monitor, group: &GroupSummary) -> bool {
+        let diagnosis = &group.diagnosis;
+        if diagnosis.health == Health::Silenced {
+            return false;
+        }
+        let has_alarm = diagnosis.health >= Health::Warning;
+        let too_brief = match monitor.history().pulses(&group.id) {
+            [] => false,
+            [only] => only.flow.lag != Some(0),
+            pulses @ [first, .., last] => {
+                !has_alarm && last.at.since(first.at) < FIRST_LOOK && pulses.iter().any(is_busy)
+            }
+        };
+        if too_brief && group.problem.is_none() {
+            return true;
+        }
+        if has_alarm || !diagnosis.undecided && diagnosis.pending.is_empty() {
+            self.once_clear.insert(group.id.clone());
+        }
+        !self.once_clear.contains(&group.id) || is_undecided(monitor, group, Time::LATEST)
+    }
+}
+
+fn is_busy(pulse: &Pulse) -> bool {
+    pulse.members > 0 && pulse.flow.in_rate > Some(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnose::Settings;
+    use crate::history::History;
+    use crate::source::sim::{Demo, Simulation};
+
+    /// Joins a running simulation, and gives the seconds watched and the worst health at the end.
+    fn watch(mut simulation: Simulation) -> (u64, Health) {
+        let settings = Settings::default();
+        let mut monitor = Monitor::new(settings.clone(), History::LIVE_HORIZON);
+        let mut rule = StopRule::default();
+        for sample in simulation.watch(settings.patience(), Duration::from_secs(2)) {
+            monitor.ingest(&sample);
+            let groups = monitor.overview(Time::LATEST);
+            if groups
+                .iter()
+                .filter(|g| rule.needs_watching(&monitor, g))
+                .count()
+                == 0
+            {
+                let (first, last) = monitor.history().range().unwrap();
+                return (last.since(first).as_secs(), groups[0].diagnosis.health);
+            }
+        }
+        panic!("patience ran out: {:#?}", monitor.overview(Time::LATEST));
+    }
+
+    #[test]
+    fn it_stays_until_a_fault_that_began_earlier_is_named() {
+        // These have no fault, a latent one, or one event that is over before we look.
+        let quiet = [
+            "healthy",
+            "eager-at-scale",
+            "mixed-subscriptions",
+            "offset-out-of-place",
+            "duplicate-consumption",
+        ];
+        for name in Demo::names() {
+            for later in [0, 7, 13] {
+                let scenario = Demo::named(name).unwrap().scenario;
+                let mut simulation = Simulation::new(&scenario, 1, Time(1 << 40));
+                simulation.advance(Demo::WARM_UP + Duration::from_secs(later));
+                let (seconds, health) = watch(simulation);
+                let alarm = health >= Health::Warning;
+                assert_eq!(alarm, !quiet.contains(&name), "{name} after {seconds}s");
+            }
+        }
+    }
+
+    #[test]
+    fn a_busy_group_gets_a_first_look_and_one_with_nothing_waiting_one_poll() {
+        let group = |rate: u32| {
+            let text = format!(
+                "topic = [{{ name = 't', rate = {rate} }}]\n\
+                 group = [{{ name = 'g', topics = ['t'], members = 1, commit_interval = '1s' }}]"
+            );
+            let mut simulation = Simulation::new(&toml::from_str(&text).unwrap(), 1, Time(1 << 40));
+            simulation.advance(Duration::from_millis(60_700));
+            watch(simulation)
+        };
+        assert_eq!(group(0), (0, Health::Healthy));
+        assert_eq!(group(100), (30, Health::Healthy));
+    }
+}
