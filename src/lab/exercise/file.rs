@@ -322,6 +322,11 @@ rate = 5
                 "line 26: unknown field `speed`",
             ),
             ("rate = 5", "rate = \"5\"", "line 25: invalid type: string"),
+            (
+                "do = \"traffic\"\ntopic = \"orders\"\nrate = 5",
+                "every = \"5s\"\ndo = \"rolling-deploy\"\ngroup = \"billing\"\ngap = \"1m\"",
+                "line 23: `every` repeats this",
+            ),
             ("consumers 2", "pods 2", "line 7: a step is one of"),
             ("\"Mine\"", "\"Mine", "line 1: "),
             (

@@ -201,6 +201,14 @@ impl Checker<'_> {
 
     fn timed(&self, timed: &Timed) -> Result<(), Flaw> {
         at_least("every", timed.every, 1000)?;
+        let lasts = match timed.action {
+            Action::Leave { back_after, .. } | Action::Crash { back_after, .. } => back_after,
+            Action::RollingDeploy { gap, .. } => Some(gap),
+            _ => None,
+        };
+        let in_time = timed.every.is_none_or(|every| Some(every) >= lasts);
+        let rule = "`every` repeats this before the consumer is back";
+        Flaw::unless(in_time, "every", rule)?;
         self.action(&timed.action)
     }
 
