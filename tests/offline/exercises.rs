@@ -10,7 +10,7 @@ use whylag::lab::exercise::{Exercise, Lesson, Mystery};
 use whylag::model::{Origin, OriginKind, Time};
 use whylag::tui::{Companion, Dashboard};
 
-use crate::support::run_whylag;
+use crate::support::{self, run_whylag};
 
 const NOW: Time = Time(1_800_000_000_000);
 
@@ -215,6 +215,16 @@ fn a_mystery_hides_its_cause_until_it_is_named() {
                 .screen()
         );
     }
+}
+
+#[test]
+fn the_binary_plays_an_exercise_in_a_terminal() {
+    let mut terminal = support::Terminal::run(support::whylag().args(["lab", "start", "triggers"]));
+    terminal.wait_for("Goal: Cause a rebalance");
+    terminal.press("\rPjj\rFFF");
+    terminal.wait_for("Goal met");
+    terminal.press("\rq");
+    assert_eq!(terminal.exit_code_once_restored(), 0);
 }
 
 #[test]

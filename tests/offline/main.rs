@@ -5,10 +5,10 @@ mod support;
 
 mod check;
 mod config;
+mod dashboard;
 mod exercises;
 mod explain;
 mod imports;
 mod recordings;
 mod simulated_cases;
-mod dashboard;
 mod usage;

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Span, SpanRelativeTo};
+use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::model::figures::parse_span;
 
 const LONGEST: Duration = Duration::from_secs(366 * 86_400);
 
@@ -32,10 +34,7 @@ impl de::Visitor<'_> for Reader {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Written, E> {
-        (text.trim().parse::<Span>())
-            .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
-            .ok()
-            .and_then(|span| Duration::try_from(span).ok())
+        (parse_span(text).ok())
             .filter(|span| *span <= LONGEST)
             .map(Written)
             .ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
