@@ -38,6 +38,16 @@ fn every_exercise_opens_on_its_diagnosis() {
 }
 
 #[test]
+fn the_race_against_retention_opens_with_the_risk_named() {
+    let monitor = Lesson::start(Exercise::named("retention-race").unwrap(), 1, NOW).1;
+    let diagnosis = monitor
+        .diagnosis(&"warehouse".into(), Time::LATEST)
+        .unwrap();
+    let rules: Vec<_> = diagnosis.findings.iter().map(|f| f.rule).collect();
+    assert_eq!(rules, ["under-provisioned", "retention-risk"]);
+}
+
+#[test]
 fn in_every_exercise_the_solution_wins_and_traps_and_doing_nothing_do_not() {
     let exercises: Vec<_> = Exercise::built_in().filter(|e| e.goal.is_some()).collect();
     assert!(exercises.len() >= 12);
