@@ -20,6 +20,15 @@ pub struct Advice {
 }
 
 pub fn advice(view: &GroupView, finding: &Finding, client: Client) -> Advice {
+    let mut advice = own_advice(view, finding, client);
+    if let Some(urgent) = &finding.urgent {
+        advice.fix = format!("{} Then: {}", urgent.fix, advice.fix);
+        advice.steps.splice(..0, urgent.steps.iter().cloned());
+    }
+    advice
+}
+
+fn own_advice(view: &GroupView, finding: &Finding, client: Client) -> Advice {
     let as_written = || Advice {
         fix: finding.fix.clone(),
         steps: finding.steps.clone(),

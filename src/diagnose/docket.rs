@@ -1,34 +1,21 @@
-//! The life of one group's findings: when each opens, what it hides, and when it clears.
+//! One group's diagnoses over time, and the episodes that its findings make.
 
-use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::case::Case;
-use super::rule::{Role, Verdict};
-use super::{
-    Course, Diagnosis, Episode, Finding, Health, Pending, RULES, Settings, Severity, notes,
-};
+use super::rule::Role;
+use super::trial::{CLEARING, Trial};
+use super::{Diagnosis, Episode, Finding, Health, RULES, Settings, Severity, notes};
 use crate::history::{Changes, GroupView, Pace, Pulse, Thinning};
 use crate::model::{GroupKind, Obstacle, Time};
 
 #[derive(Default)]
 pub struct Docket {
-    /// The rules that are not fine, in their order.
-    watches: Vec<Watch>,
+    trial: Trial,
     pub episodes: Vec<Episode>,
     /// Whenever its substance changed, and now and then for its figures.
     past: Changes<Arc<Diagnosis>>,
     latest: Option<(Time, Arc<Diagnosis>)>,
-}
-
-struct Watch {
-    rule: usize,
-    /// Since when the rule has not been fine.
-    since: Option<Time>,
-    open: Option<Finding>,
-    /// Since when the rule has said less than its open finding does.
-    milder_since: Option<Time>,
 }
 
 impl Docket {
@@ -41,7 +28,7 @@ impl Docket {
 
     /// Whether nothing here changes with time alone.
     pub fn may_rest(&self) -> bool {
-        self.watches.is_empty()
+        self.trial.is_clear()
             && self
                 .latest
                 .as_ref()
@@ -58,15 +45,18 @@ impl Docket {
         let silenced = settings.silences(&view.id, None);
         let mut pending = Vec::new();
         if readable && consumes && !silenced {
-            pending = self.run_rules(view, pulses, settings);
+            pending = self.trial.run(view, pulses, settings);
         }
         let heard = |rule: &'static str| !settings.silences(&view.id, Some(rule));
-        let open = self.watches.iter().filter_map(|watch| watch.open.as_ref());
+        let open = self.trial.open();
         // A backlog with a known cause needs no more watching, even if that cause is silenced.
         let explained = open
             .clone()
             .any(|finding| finding.severity > Severity::Info || finding.settles);
         pending.retain(|pending| heard(pending.rule));
+        let muffled = open
+            .clone()
+            .any(|finding| finding.severity > Severity::Info && !heard(finding.rule));
         let findings = rank(
             open.filter(|finding| heard(finding.rule))
                 .cloned()
@@ -85,6 +75,7 @@ impl Docket {
         let health = match worst {
             _ if silenced => Health::Silenced,
             Some(severity) if severity > Severity::Info => severity.into(),
+            _ if muffled => Health::Silenced,
             _ if blind.is_some() => Health::Unknown,
             _ if undecided => Health::TooEarly,
             Some(_) => Health::Info,
@@ -119,99 +110,6 @@ impl Docket {
         );
     }
 
-    fn run_rules(
-        &mut self,
-        view: &GroupView,
-        pulses: &[Pulse],
-        settings: &Settings,
-    ) -> Vec<Pending> {
-        let mut claimed = vec![false; view.partitions.len()];
-        let mut explained = Vec::new();
-        let placement = OnceCell::new();
-        let mut pending = Vec::new();
-        let mut ruled_out = Vec::new();
-        let mut watches = std::mem::take(&mut self.watches).into_iter().peekable();
-        for (index, rule) in RULES.iter().enumerate() {
-            let mut watch = watches
-                .next_if(|watch| watch.rule == index)
-                .unwrap_or(Watch {
-                    rule: index,
-                    since: None,
-                    open: None,
-                    milder_since: None,
-                });
-            let since = watch.since.unwrap_or(view.at).max(view.watched_since);
-            let verdict = (rule.check)(&Case {
-                group: view,
-                pulses,
-                limits: &settings.thresholds,
-                claimed: &claimed,
-                standing: view.at.since(since),
-                alarmed: watch
-                    .open
-                    .as_ref()
-                    .is_some_and(|open| open.severity > Severity::Info),
-                placement: &placement,
-            });
-            watch.since = (!matches!(verdict, Verdict::Fine)).then_some(since);
-            // A better cause takes over at once, or one fault would be shown as two.
-            let superseded = rule.role == Role::Explains
-                && !explained.is_empty()
-                && (watch.open.as_ref())
-                    .is_some_and(|open| scope(view, open).iter().all(|&p| explained[p]));
-            let hold = if superseded {
-                Duration::ZERO
-            } else {
-                settings.thresholds.clear_after
-            };
-            match verdict {
-                Verdict::Fine => {
-                    if rule.role == Role::Explains && !claimed.contains(&true) {
-                        ruled_out.push(rule.id);
-                    }
-                    watch.update(None, view, hold);
-                }
-                Verdict::TooEarly {
-                    waiting_for,
-                    reserved,
-                } => {
-                    reserved
-                        .iter()
-                        .for_each(|&partition| claimed[partition] = true);
-                    watch.open.take_if(|_| superseded);
-                    if watch.open.is_none() {
-                        pending.push(Pending {
-                            rule: rule.id,
-                            waiting_for,
-                            blocks: !reserved.is_empty(),
-                        });
-                    }
-                }
-                Verdict::Firing(mut finding) => {
-                    finding.rule = rule.id;
-                    if finding.severity > Severity::Info && rule.role != Role::Results {
-                        finding.ruled_out = ruled_out.clone();
-                    }
-                    watch.update(Some(*finding), view, hold);
-                }
-            }
-            let claims = |open: &&Finding| {
-                rule.role == Role::Explains && (open.severity > Severity::Info || open.settles)
-            };
-            if let Some(open) = watch.open.as_ref().filter(claims) {
-                explained.resize(claimed.len(), false);
-                for partition in scope(view, open) {
-                    claimed[partition] = true;
-                    explained[partition] |= watch.milder_since.is_none();
-                }
-            }
-            if watch.since.is_some() || watch.open.is_some() {
-                self.watches.push(watch);
-            }
-        }
-        pending
-    }
-
     fn note_episodes(&mut self, now: Time, findings: &[Finding]) {
         let mut fresh: Vec<&Finding> = findings.iter().collect();
         for episode in self
@@ -225,7 +123,10 @@ impl Docket {
                 new.rule == episode.finding.rule && alarm(new) == alarm(&episode.finding)
             };
             match fresh.iter().position(same).map(|place| fresh.remove(place)) {
-                Some(new) if new.severity >= episode.finding.severity => {
+                Some(new)
+                    if new.severity >= episode.finding.severity
+                        && !new.title.starts_with(CLEARING) =>
+                {
                     episode.finding.clone_from(new)
                 }
                 Some(_) => {}
@@ -265,7 +166,7 @@ impl Docket {
 
     /// Ends every episode of a group that was deleted.
     pub fn close(&mut self, now: Time) {
-        self.watches.clear();
+        self.trial = Trial::default();
         self.note_episodes(now, &[]);
     }
 
@@ -303,61 +204,6 @@ impl Docket {
     }
 }
 
-impl Watch {
-    /// Findings get worse at once and better only after `hold`, so they do not flap.
-    fn update(&mut self, mut new: Option<Finding>, view: &GroupView, hold: Duration) {
-        let severity = |finding: &Option<Finding>| finding.as_ref().map(|finding| finding.severity);
-        if let Some(open) = self
-            .open
-            .as_mut()
-            .filter(|open| severity(&new) < Some(open.severity))
-        {
-            let unproven = new.is_some() && view.flow.pace == Pace::Unknown && !hold.is_zero();
-            let since = *self.milder_since.get_or_insert(view.at);
-            if unproven || view.at.since(since) < hold {
-                if open.severity > Severity::Info && !unproven {
-                    open.course = Course::Improving;
-                }
-                return;
-            }
-        }
-        if let Some(new) = &mut new {
-            let alarm = new.severity > Severity::Info;
-            if let Some(open) = self
-                .open
-                .as_ref()
-                .filter(|open| (open.severity > Severity::Info) == alarm)
-            {
-                new.since = open.since;
-            }
-            new.course = match (view.flow.pace, view.flow.trend) {
-                _ if !alarm => Course::Steady,
-                (Pace::Draining, _) => Course::Improving,
-                (Pace::Growing(_), _) => Course::Worsening,
-                (Pace::Still(_), _) if view.flow.in_rate > Some(0.0) => Course::Worsening,
-                _ => Course::Steady,
-            };
-        }
-        self.open = new;
-        self.milder_since = None;
-    }
-}
-
-/// The partitions that a finding concerns, with all those of the members that it names.
-fn scope(view: &GroupView, finding: &Finding) -> Vec<usize> {
-    if finding.members.is_empty() && finding.partitions.is_empty() {
-        return (0..view.partitions.len()).collect();
-    }
-    let named: rustc_hash::FxHashSet<_> = finding.members.iter().collect();
-    let members = view
-        .members
-        .iter()
-        .filter(|member| named.contains(&member.id));
-    let held = members.flat_map(|member| member.held().iter().copied());
-    held.chain(finding.partitions.iter().filter_map(|id| view.find(id)))
-        .collect()
-}
-
 /// Alarms before the rest, in the order of the rules, with each consequence under its cause.
 fn rank(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings.sort_by_key(|finding| finding.severity == Severity::Info);
@@ -373,6 +219,11 @@ fn rank(mut findings: Vec<Finding>) -> Vec<Finding> {
             .iter()
             .position(|cause| cause.severity > Severity::Info && explains(cause));
         finding.caused_by = cause.map(|cause| ranked[cause].rule);
+        let has_deadline = rule.is_some_and(|rule| rule.role == Role::Results)
+            && finding.severity > Severity::Info;
+        if let Some(cause) = cause.filter(|_| has_deadline) {
+            ranked[cause].urgent = Some(Box::new(finding.clone()));
+        }
         ranked.insert(cause.map_or(ranked.len(), |cause| cause + 1), finding);
     }
     ranked

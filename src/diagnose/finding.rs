@@ -20,6 +20,8 @@ pub struct Finding {
     pub fix: String,
     pub steps: Vec<Step>,
     pub remedy: Remedy,
+    /// A consequence with a deadline, whose own fix must come before this one's.
+    pub urgent: Option<Box<Finding>>,
     /// The ids of the members that it concerns. Empty if it concerns the whole group.
     pub members: Vec<Name>,
     /// The partitions that it concerns. Empty if it concerns the whole group.

@@ -12,6 +12,7 @@ mod rig;
 mod rule;
 mod rules;
 mod settings;
+mod trial;
 
 pub use diagnosis::{ClusterFinding, Diagnosis, Episode, GroupSummary, Health, Pending};
 pub use finding::{Churn, Confidence, Course, Finding, Remedy, Severity, Step};

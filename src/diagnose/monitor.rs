@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::docket::Docket;
 use super::{ClusterFinding, Diagnosis, Episode, GroupSummary, Settings, notes, rules};
 use crate::history::History;
-use crate::model::{BrokerId, Name, Sample, Time};
+use crate::model::{BrokerId, GroupSample, Name, Sample, Time};
 
 pub struct Monitor {
     settings: Settings,
@@ -29,8 +29,17 @@ impl Monitor {
 
     /// A sample that is not later than the last one is ignored.
     pub fn ingest(&mut self, sample: &Sample) {
+        if self.begin(sample) {
+            self.judge(&sample.groups);
+            self.finish();
+        }
+    }
+
+    /// The first of the three parts of [`Self::ingest`], for a caller that must answer keys in
+    /// between. Returns false for a sample to ignore.
+    pub fn begin(&mut self, sample: &Sample) -> bool {
         if !self.history.begin(sample) {
-            return;
+            return false;
         }
         if let Err(unknown) = &sample.cluster {
             for docket in self.dockets.values_mut() {
@@ -42,17 +51,23 @@ impl Monitor {
                 docket.close(sample.at);
             }
         }
-        for group in &sample.groups {
+        true
+    }
+
+    /// Takes in any slice of the groups of the sample last begun.
+    pub fn judge(&mut self, groups: &[GroupSample]) {
+        let Some((_, at)) = self.history.range() else {
+            return;
+        };
+        for group in groups {
             let docket = self.dockets.entry(group.id.clone()).or_default();
             if let Some(view) = self.history.record(group, docket.may_rest()) {
-                docket.judge(
-                    sample.at,
-                    &view,
-                    self.history.pulses(&group.id),
-                    &self.settings,
-                );
+                docket.judge(at, &view, self.history.pulses(&group.id), &self.settings);
             }
         }
+    }
+
+    pub fn finish(&mut self) {
         if let Some(thinning) = self.history.tidy() {
             self.dockets.retain(|id, docket| {
                 docket.thin(&thinning);

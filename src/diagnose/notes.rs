@@ -38,7 +38,11 @@ pub(super) fn blindness(view: &GroupView) -> Option<String> {
 /// One line on a group with no finding.
 pub(super) fn status(view: &GroupView) -> String {
     if let GroupKind::Coordination(protocol) = &view.kind {
-        return format!("A `{protocol}` group, which consumes nothing");
+        return match protocol.raw() {
+            "connect" => "Kafka Connect workers, which consume nothing as a group".into(),
+            "sr" => "Schema Registry, which consumes nothing as a group".into(),
+            _ => format!("Consumes nothing: its protocol is {protocol}"),
+        };
     }
     let quiet = view.flow.in_rate == Some(0.0);
     match (view.flow.pace, view.flow.catch_up()) {

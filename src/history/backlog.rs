@@ -17,7 +17,10 @@ const TREND_WINDOW: Duration = Duration::from_secs(30);
 /// The traffic of this last stretch says whether growth is still going on.
 const LATELY: Duration = Duration::from_secs(10);
 /// How many seconds before the last commit to look for earlier ones.
-const LADDER: [u64; 15] = [4, 9, 14, 19, 24, 28, 34, 38, 42, 49, 59, 89, 119, 179, 299];
+pub const LADDER: &[u64] = &[4, 9, 14, 19, 24, 28, 34, 38, 42, 49, 59, 89, 119, 179, 299];
+
+/// The same for one partition among its owner's several, of which there can be very many.
+pub const SHORT_LADDER: &[u64] = &[14, 28, 42, 119];
 
 /// One partition's offsets up to the time of the view. Both series have a value.
 #[derive(Clone, Copy)]
@@ -63,9 +66,9 @@ impl Pool<'_> {
     }
 
     /// Fills in the pace and the rates of a flow whose last commit left a backlog.
-    pub fn measure(&self, flow: &mut Flow) {
+    pub fn measure(&self, flow: &mut Flow, ladder: &[u64]) {
         let in_rate = flow.in_rate.unwrap_or_default();
-        let points = self.points();
+        let points = self.points(ladder);
         let tolerance = self.tolerance(in_rate);
         let behind = points
             .iter()
@@ -133,8 +136,9 @@ impl Pool<'_> {
     }
 
     /// Commits further and further back, newest first.
-    fn points(&self) -> Vec<Point> {
-        let mut points: Vec<Point> = self.point(self.now).into_iter().collect();
+    fn points(&self, ladder: &[u64]) -> Vec<Point> {
+        let mut points = Vec::with_capacity(ladder.len() + 1);
+        points.extend(self.point(self.now));
         let Some(newest) = points.first().map(|point| point.at) else {
             return points;
         };
@@ -146,7 +150,7 @@ impl Pool<'_> {
             changes.first().map(|run| run.first)
         });
         let earliest = earliest.min().filter(|&earliest| earliest < newest);
-        for seconds in LADDER {
+        for &seconds in ladder {
             let last = points[points.len() - 1].at;
             let mut target = newest - Duration::from_secs(seconds);
             if points.len() < 3 {
@@ -182,8 +186,11 @@ impl Pool<'_> {
         };
         for track in self.tracks {
             let commit = track.commits.reading_near(at)?.1;
-            let earlier_end = track.ends.reading_near(before)?.1;
-            point.produced += track.ends.reading_near(at)?.1 as f64;
+            let ends = Some(track.ends.until(at))
+                .filter(|ends| !ends.0.is_empty())
+                .unwrap_or(track.ends);
+            let earlier_end = ends.reading_near(before)?.1;
+            point.produced += ends.reading_near(at)?.1 as f64;
             point.consumed += commit as f64;
             // A read_committed consumer cannot pass an open transaction.
             let hold = track.log.hold(before);

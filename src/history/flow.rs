@@ -73,6 +73,7 @@ impl Flow {
             (Pace::KeepingUp, _) => CatchUp::Done,
             (Pace::Draining, Some(span)) => CatchUp::In(span),
             (Pace::Growing(_) | Pace::Holding, _) => CatchUp::Never,
+            (Pace::Still(_), _) if self.out_rate == Some(0.0) => CatchUp::Never,
             _ => CatchUp::Unknown,
         }
     }

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::roll::{Roll, Seat};
-use super::series::{Changes, Run, Runs, Series, Thinning, push_tightly};
-use super::topic_log::{PartitionLog, TopicLog};
-use super::{Capacity, Change, Event, GroupView, Pace, Pulse, RESTING_LAG, Topics};
+use super::commit_moves::{Commit, Moves, Tally};
+use super::roll::Roll;
+use super::series::{Changes, Series, Thinning, push_tightly};
+use super::{Capacity, Change, Event, GroupView, Pace, Pulse, Topics};
 use crate::model::{
     BrokerId, Description, GroupSample, Name, Obstacle, PartitionId, Time, TopicCommits, Unknown,
 };
 
 /// A shorter outage says nothing about the consumers, so watching goes on across it.
-const OUTAGE: Duration = Duration::from_secs(8);
+pub const OUTAGE: Duration = Duration::from_secs(8);
 /// Polls this far apart are a break in watching, unless they always are.
 const LONGEST_PAUSE: Duration = Duration::from_secs(90);
 
@@ -49,32 +49,6 @@ pub struct GroupLog {
 pub struct Rhythm {
     pub cadence: Duration,
     pub batch: u64,
-}
-
-/// Partitions whose commits did one odd thing in one poll.
-#[derive(Default)]
-struct Tally {
-    partitions: Vec<PartitionId>,
-    offsets: u64,
-}
-
-impl Tally {
-    fn add(&mut self, topic: &Name, partition: i32, offsets: u64) {
-        let topic = topic.clone();
-        self.partitions.push(PartitionId { topic, partition });
-        self.offsets = self.offsets.saturating_add(offsets);
-    }
-}
-
-/// What the commits of one poll did.
-#[derive(Default)]
-struct Moves {
-    rewound: Tally,
-    jumped: Tally,
-    overtaken: Tally,
-    /// A commit passed over deleted records, which is no measure of speed.
-    skipped: bool,
-    beat: Option<Rhythm>,
 }
 
 impl GroupLog {
@@ -126,10 +100,16 @@ impl GroupLog {
     }
 
     fn describe(&mut self, at: Time, description: &Arc<Description>) {
-        let before = self.rolls.latest();
-        if before.is_some_and(|roll| roll.description == *description) {
+        if let Some(roll) = self
+            .rolls
+            .latest_mut()
+            .filter(|roll| roll.description == *description)
+        {
+            // From now on the comparison ends at the pointer.
+            roll.description = description.clone();
             return;
         }
+        let before = self.rolls.latest();
         let (roll, changes) = Roll::next(before, at, description.clone());
         let members = &roll.description.members;
         self.speeds
@@ -184,7 +164,7 @@ impl GroupLog {
                         offset,
                         at,
                     };
-                    self.judge(&commit, &mut moves);
+                    moves.judge(self, &commit);
                 }
             }
         }
@@ -195,134 +175,6 @@ impl GroupLog {
         }
         self.commits = stored;
         self.note(at, moves);
-    }
-
-    fn judge(&self, commit: &Commit<'_>, moves: &mut Moves) {
-        let Commit {
-            name,
-            log,
-            before,
-            offset,
-            at,
-            ..
-        } = *commit;
-        let step = offset.abs_diff(before.value);
-        if let Some(offsets) = commit.newly_lost() {
-            moves.overtaken.add(name, log.index, offsets);
-        }
-        if step == 0
-            || commit
-                .topic
-                .recreated
-                .is_some_and(|then| at.since(then) < LONGEST_PAUSE)
-        {
-            return;
-        }
-        if offset < before.value {
-            // Coming back from beyond the end of the log repeats nothing.
-            let was_in_log = log
-                .ends
-                .latest()
-                .is_none_or(|end| before.value <= end.value);
-            if step > 1 && was_in_log {
-                moves.rewound.add(name, log.index, step);
-            }
-        } else if commit.fell_off() {
-            moves.skipped = true;
-        } else if self.is_jump(commit, step) {
-            moves.jumped.add(name, log.index, step);
-        } else if self.shows_cadence(commit) {
-            let cadence = at.since(before.first);
-            // Partitions that take turns wait longer than the member does between commits.
-            moves.beat = Some(moves.beat.map_or(
-                Rhythm {
-                    cadence,
-                    batch: step,
-                },
-                |beat| Rhythm {
-                    cadence: beat.cadence.min(cadence),
-                    batch: beat.batch.max(step),
-                },
-            ));
-        }
-    }
-
-    /// A fast consumer looks just like a jump, so only a group of known speed, or a stopped one,
-    /// can be seen to skip.
-    fn is_jump(&self, commit: &Commit<'_>, step: u64) -> bool {
-        const SMALLEST: u64 = 200;
-        let (Some(pulse), Some(roll)) = (self.pulses.last(), self.rolls.latest()) else {
-            return false;
-        };
-
-        let compacted = commit
-            .topic
-            .retention
-            .is_some_and(|retention| retention.compacted);
-        if step < SMALLEST || compacted {
-            return false;
-        }
-        if roll.seats.is_empty() {
-            // A reader that never joins has no assignor, and its commits are its work.
-            let stopped = roll.assignor.is_some() && pulse.members == 0;
-            return stopped && commit.at.since(roll.settled_since) > OUTAGE;
-        }
-        let times_top_speed = match pulse.flow.pace {
-            Pace::Draining | Pace::Holding => 20.0,
-            // One that was falling behind may just have been repaired.
-            Pace::Growing(_) => 200.0,
-            _ => return false,
-        };
-        let cadence = self
-            .rhythms
-            .latest()
-            .map(|rhythm| rhythm.cadence.max(commit.at.since(pulse.at)));
-        let holds = |seat: &&Seat| {
-            seat.assignment
-                .as_ref()
-                .is_some_and(|held| !held.is_empty())
-        };
-        let working = roll.seats.iter().filter(holds).count().max(1);
-        let usual = pulse
-            .flow
-            .out_rate
-            .zip(cadence)
-            .map(|(rate, cadence)| rate * cadence.as_secs_f64() / working as f64);
-        let end_then = commit
-            .log
-            .ends
-            .until(commit.before.first)
-            .value()
-            .unwrap_or(commit.before.value);
-        let old_backlog = end_then
-            .min(commit.offset)
-            .saturating_sub(commit.before.value);
-        usual.is_some_and(|usual| usual > 0.0 && old_backlog as f64 > times_top_speed * usual)
-    }
-
-    /// Commits on revoke come early, and a quiet topic leaves gaps. Neither is the cadence.
-    fn shows_cadence(&self, commit: &Commit<'_>) -> bool {
-        const AFTER_REBALANCE: Duration = Duration::from_secs(3);
-        let from = commit.before.first;
-        let settled = self
-            .rolls
-            .latest()
-            .map_or(self.first_seen, |roll| roll.settled_since);
-        let calm = settled == self.first_seen || from > settled + AFTER_REBALANCE;
-        let watched = self
-            .watches
-            .entry(Time::LATEST)
-            .is_some_and(|(since, ())| *since <= from);
-        let halfway = from + commit.at.since(from) / 2;
-        let rest = commit.before.value.saturating_add(1);
-        let had_work = commit
-            .log
-            .ends
-            .until(halfway)
-            .value()
-            .is_some_and(|end| end > rest);
-        let saw_it_arrive = commit.commits.0.len() > 2;
-        saw_it_arrive && calm && watched && had_work
     }
 
     fn note(&mut self, at: Time, moves: Moves) {
@@ -433,54 +285,5 @@ impl GroupLog {
             + self.rhythms.thin(thinning) * size_of::<(Time, Rhythm)>()
             + self.rolls.thin(thinning) * (members + 1) * BYTES_A_MEMBER
             + thinning.old(&self.pulses, |pulse| pulse.at) * size_of::<Pulse>()
-    }
-}
-
-/// One partition's commit in the poll being recorded, beside the one before.
-#[derive(Clone, Copy)]
-struct Commit<'a> {
-    name: &'a Name,
-    topic: &'a TopicLog,
-    log: &'a PartitionLog,
-    before: Run,
-    /// With this poll's.
-    commits: Runs<'a>,
-    offset: i64,
-    at: Time,
-}
-
-impl Commit<'_> {
-    /// Judged one poll late, because a purge up to the commit can land between our reading of the
-    /// commit and of the log start.
-    fn newly_lost(&self) -> Option<u64> {
-        let (old, start) = self.log.starts.until(self.before.last()).last_change()?;
-        if { start.first } != self.before.last() {
-            return None;
-        }
-        let read = self
-            .reach(start.first)
-            .map_or(self.offset, |reach| reach.min(self.offset));
-        let lost = start.value.saturating_sub(old.value.max(read));
-        u64::try_from(lost).ok().filter(|&lost| lost > RESTING_LAG)
-    }
-
-    /// How far a consumer with a backlog could have read by `at`, going by its commit before. One
-    /// that falls off the log commits the new start at once, which would hide the loss.
-    fn reach(&self, at: Time) -> Option<i64> {
-        let (earlier, last) = self
-            .commits
-            .until(at - Duration::from_millis(1))
-            .last_change()?;
-        let reach = last
-            .value
-            .saturating_add(last.value.saturating_sub(earlier.value).saturating_mul(4));
-        let backlog = self.log.ends.until(earlier.last()).value()? > reach;
-        backlog.then_some(reach)
-    }
-
-    fn fell_off(&self) -> bool {
-        let start = self.log.starts.latest().map_or(0, |start| start.value);
-        self.reach(self.at)
-            .is_some_and(|reach| reach < start && start <= self.offset)
     }
 }

@@ -1,6 +1,7 @@
 //! Bounded memory of samples: rates, lag in time and membership events, as of any time it holds.
 
 mod backlog;
+mod commit_moves;
 mod event;
 mod flow;
 mod group_log;

@@ -119,12 +119,17 @@ pub struct Runs<'a>(pub &'a [Run]);
 
 impl Runs<'_> {
     pub fn until(self, at: Time) -> Self {
-        match self.0.last() {
-            Some(run) if { run.first } > at => {
-                Self(&self.0[..self.0.partition_point(|run| { run.first } <= at)])
+        // Nearly every question is about the last few runs, so gallop back from the end.
+        let (mut high, mut stride) = (self.0.len(), 1);
+        while high > 0 {
+            let low = high.saturating_sub(stride);
+            if { self.0[low].first } <= at {
+                let within = self.0[low + 1..high].partition_point(|run| { run.first } <= at);
+                return Self(&self.0[..low + 1 + within]);
             }
-            _ => self,
+            (high, stride) = (low, stride * 4);
         }
+        Self(&[])
     }
 
     pub fn value(self) -> Option<i64> {
@@ -180,6 +185,10 @@ impl<T> Changes<T> {
 
     pub fn latest(&self) -> Option<&T> {
         self.0.last().map(|(_, value)| value)
+    }
+
+    pub fn latest_mut(&mut self) -> Option<&mut T> {
+        self.0.last_mut().map(|(_, value)| value)
     }
 
     /// The value in force at `at`, and since when.

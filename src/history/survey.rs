@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::backlog::{Pool, Track};
+use super::backlog::{LADDER, Pool, SHORT_LADDER, Track};
 use super::group_log::{GroupLog, Rhythm};
 use super::roll::Roll;
 use super::series::{Runs, Series};
@@ -55,6 +55,12 @@ pub fn survey(
         at,
         since: view.settled_since.max(reset),
         rhythm,
+        // Without members there is no pool to measure, so each partition speaks for itself.
+        partition_ladder: if roll.seats.is_empty() {
+            LADDER
+        } else {
+            SHORT_LADDER
+        },
         tracks: Vec::new(),
     };
     survey.list_partitions(&mut view, roll, topics);
@@ -79,6 +85,7 @@ struct Survey<'a> {
     /// The last rebalance, reset or outage.
     since: Time,
     rhythm: Option<Rhythm>,
+    partition_ladder: &'static [u64],
     /// Beside each of the view's partitions.
     tracks: Vec<Option<Behind<'a>>>,
 }
@@ -99,7 +106,7 @@ impl<'a> Survey<'a> {
             .group
             .commits
             .iter()
-            .filter(|(_, all)| all.iter().any(|(_, s)| current(s)));
+            .filter(|(_, all)| all.is_empty() || all.iter().any(|(_, s)| current(s)));
         let mut names: Vec<&Name> = committed
             .map(|(name, _)| name)
             .chain(&roll.topics)
@@ -115,7 +122,10 @@ impl<'a> Survey<'a> {
                 continue;
             }
             let commits = self.group.commits.get(name).map_or(&[][..], Vec::as_slice);
-            let is_read = roll.topics.is_empty() || roll.topics.binary_search(name).is_ok();
+            // Pasted text can list a topic with neither commit nor owner, which is no leftover.
+            let is_read = commits.is_empty()
+                || roll.topics.is_empty()
+                || roll.topics.binary_search(name).is_ok();
             let logs = topic.iter().flat_map(|topic| &topic.partitions);
             let logs = logs.filter(|log| is_read && log.status.at(at).is_some());
             let mut indexes: Vec<i32> = logs.map(|log| log.index).collect();
@@ -250,7 +260,7 @@ impl<'a> Survey<'a> {
         } else if state.behind {
             // Partitions are compared by traffic, so all keep the same window for it.
             let in_rate = flow.in_rate;
-            pool.measure(flow);
+            pool.measure(flow, self.partition_ladder);
             flow.in_rate = in_rate;
         } else if last_commit.is_none() {
             (flow.pace, flow.out_rate, flow.trend) = (Pace::Unknown, None, None);
@@ -380,7 +390,7 @@ impl<'a> Survey<'a> {
                 .sum();
             let pool = self.pool(&tracks, since, stagger);
             if pool.is_behind(flow.in_rate.unwrap_or_default()) == Some(true) {
-                pool.measure(&mut flow);
+                pool.measure(&mut flow, LADDER);
             }
         }
         flow

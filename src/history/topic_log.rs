@@ -188,8 +188,8 @@ impl PartitionLog {
             |before: &Mark| after.at.since(before.at) <= (least / 4).max(Duration::from_secs(35));
         match before.filter(narrow) {
             Some(before) => {
-                let share =
-                    (after.offset - offset - 1) as f64 / (after.offset - before.offset) as f64;
+                let share = (after.offset.abs_diff(offset) - 1) as f64
+                    / after.offset.abs_diff(before.offset) as f64;
                 let span = least + after.at.since(before.at).mul_f64(share.clamp(0.0, 1.0));
                 Some(Age {
                     span,

@@ -85,8 +85,7 @@ fn check(case: &Case<'_>) -> Verdict {
         let speed = flow(found).out_rate.unwrap_or_default();
         finding.why = match found.rate > speed {
             true => format!(
-                "It alone gets {} and a consumer handles {}, so no assignor or extra consumer can help.",
-                rate(found.rate),
+                "One key probably dominates. A partition is read by one consumer only, and its owner handles {}.",
                 rate(speed)
             ),
             false => format!(
@@ -139,7 +138,7 @@ mod tests {
         let mut rig = Rig::new(Range, &[2], 2).speed(50.0);
         rig.run(20).partitions[1].rate = 90.0;
         assert_eq!(rig.run(150).alarms, ["hot-partition"]);
-        assert!(rig.headline().why.contains("no assignor or extra consumer"));
+        assert!(rig.headline().why.contains("its owner handles 50/s"));
     }
 
     #[test]

@@ -55,6 +55,10 @@ fn check(case: &Case<'_>) -> Verdict {
         None => format!("Deletion is closing in on unread records on {topic}"),
     };
     let mut finding = advise(case.finding(Severity::Warning, title), partition);
+    let deadline = left
+        .filter(|left| !left.is_zero())
+        .map_or("soon".into(), |left| format!("in {}", span(left)));
+    finding.fix = format!("Raise the retention of {topic} first: records can be lost {deadline}.");
     finding.why = "Retention deletes records whether or not they were read, and this group is not gaining on it.".into();
     if let Some((age, kept)) = partition
         .flow
@@ -196,7 +200,7 @@ fn loss(case: &Case<'_>, below_start: Vec<&PartitionView>) -> Option<Finding> {
 
 fn advise(mut finding: Finding, partition: &PartitionView) -> Finding {
     let topic = &partition.topic;
-    finding.fix = format!("Raise the retention of {topic} first, then fix the cause of the lag.");
+    finding.fix = format!("Raise the retention of {topic} first: records are being lost.");
     let mut raise = Step::say(
         "Check that the brokers have the disk space, then raise retention.ms, and retention.bytes if it is set.",
     );
@@ -259,6 +263,7 @@ mod tests {
         );
         let risk = rig.diagnosis().findings[1].clone();
         assert_eq!(risk.caused_by, Some("under-provisioned"));
+        assert_eq!(rig.headline().urgent.as_deref(), Some(&risk));
         // 570 s are left, and the backlog ages half a second each second.
         assert!(
             ["in 18m", "in 19m"]

@@ -2,7 +2,7 @@
 
 use crate::diagnose::case::{Case, is_standing, lag, standstill, usual_cadence};
 use crate::diagnose::rule::{Role, Rule, Verdict};
-use crate::diagnose::{Finding, Severity, Step};
+use crate::diagnose::{Confidence, Finding, Severity, Step};
 use crate::history::{MemberView, PartitionView};
 use crate::model::figures::{count, list, plural, span};
 
@@ -161,6 +161,10 @@ fn waiting_for(case: &Case<'_>, longest: &PartitionView) -> String {
 fn finish(case: &Case<'_>, mut finding: Finding, longest: &PartitionView) -> Verdict {
     finding.since = case.group.at - standstill(longest);
     finding.confidence = case.allowed_standstill(longest).1;
+    if finding.confidence == Confidence::Low {
+        // It may only commit rarely.
+        finding.severity = Severity::Warning;
+    }
     finding.evidence.push(usual_cadence(longest));
     finding.steps = vec![
         Step::say(
@@ -200,8 +204,18 @@ mod tests {
         let mut rig = Rig::new(Range, &[6], 3).speed(0.0).backlog(500.0);
         assert_eq!(rig.run(1).pending(), ["stalled-consumer"]);
         assert!(rig.run(115).diagnosis().undecided);
-        assert_eq!(rig.run(8).findings(), ["stalled-consumer critical"]);
+        assert_eq!(rig.run(8).findings(), ["stalled-consumer warning"]);
         assert_eq!(rig.headline().confidence, Confidence::Low);
+    }
+
+    #[test]
+    fn all_stopping_against_a_known_cadence_is_critical() {
+        let mut rig = Rig::new(Range, &[6], 3);
+        rig.run(30)
+            .members
+            .iter_mut()
+            .for_each(|consumer| consumer.speed = 0.0);
+        assert_eq!(rig.run(44).findings(), ["stalled-consumer critical"]);
     }
 
     #[test]

@@ -82,16 +82,20 @@ fn check(case: &Case<'_>) -> Verdict {
 
 fn standing_backlog(case: &Case<'_>) -> Verdict {
     let flow = &case.group.flow;
-    let old = flow
-        .behind
-        .filter(|age| age.span >= case.limits.patience * 2);
-    let Some(age) = old.filter(|_| flow.pace == Pace::Holding && !case.claimed.contains(&true))
-    else {
+    let worth = flow
+        .in_rate
+        .map(|rate| rate * (case.limits.patience * 2).as_secs_f64());
+    let is_large = flow
+        .lag
+        .zip(worth)
+        .is_some_and(|(lag, worth)| lag as f64 >= worth);
+    if flow.pace != Pace::Holding || !is_large || case.claimed.contains(&true) {
         return Verdict::Fine;
-    };
+    }
+    let backlog = count(flow.lag.unwrap_or_default());
     let mut finding = case.finding(
         Severity::Info,
-        format!("It stays {age} behind, neither gaining nor losing"),
+        format!("It stays {backlog} records behind, neither gaining nor losing"),
     );
     finding.why = "It reads just as fast as records arrive: it is at its limit, or delays records on purpose.".into();
     finding.evidence = vec![format!("The group: {}", describe(flow))];

@@ -1,0 +1,216 @@
+//! What a commit's move means: work done, a rewind, a jump, or records deleted unread.
+
+use std::time::Duration;
+
+use super::group_log::{GroupLog, OUTAGE, Rhythm};
+use super::roll::Seat;
+use super::series::{Run, Runs};
+use super::topic_log::{PartitionLog, TopicLog};
+use super::{Pace, RESTING_LAG};
+use crate::model::{Name, PartitionId, Time};
+
+/// Consumers take this long to find their place in a recreated topic.
+const AFTER_RECREATION: Duration = Duration::from_secs(90);
+
+/// Partitions whose commits did one odd thing in one poll.
+#[derive(Default)]
+pub struct Tally {
+    pub partitions: Vec<PartitionId>,
+    pub offsets: u64,
+}
+
+impl Tally {
+    fn add(&mut self, topic: &Name, partition: i32, offsets: u64) {
+        let topic = topic.clone();
+        self.partitions.push(PartitionId { topic, partition });
+        self.offsets = self.offsets.saturating_add(offsets);
+    }
+}
+
+/// What the commits of one poll did.
+#[derive(Default)]
+pub struct Moves {
+    pub rewound: Tally,
+    pub jumped: Tally,
+    pub overtaken: Tally,
+    /// A commit passed over deleted records, which is no measure of speed.
+    pub skipped: bool,
+    pub beat: Option<Rhythm>,
+}
+
+impl Moves {
+    pub fn judge(&mut self, group: &GroupLog, commit: &Commit<'_>) {
+        let Commit {
+            name,
+            log,
+            before,
+            offset,
+            at,
+            ..
+        } = *commit;
+        let step = offset.abs_diff(before.value);
+        if let Some(offsets) = commit.newly_lost() {
+            self.overtaken.add(name, log.index, offsets);
+        }
+        if step == 0
+            || commit
+                .topic
+                .recreated
+                .is_some_and(|then| at.since(then) < AFTER_RECREATION)
+        {
+            return;
+        }
+        if offset < before.value {
+            // Coming back from beyond the end of the log repeats nothing.
+            let was_in_log = log
+                .ends
+                .latest()
+                .is_none_or(|end| before.value <= end.value);
+            if step > 1 && was_in_log {
+                self.rewound.add(name, log.index, step);
+            }
+        } else if commit.fell_off() {
+            self.skipped = true;
+        } else if commit.is_jump(group, step) {
+            self.jumped.add(name, log.index, step);
+        } else if commit.shows_cadence(group) {
+            let cadence = at.since(before.first);
+            // Partitions that take turns wait longer than the member does between commits.
+            self.beat = Some(self.beat.map_or(
+                Rhythm {
+                    cadence,
+                    batch: step,
+                },
+                |beat| Rhythm {
+                    cadence: beat.cadence.min(cadence),
+                    batch: beat.batch.max(step),
+                },
+            ));
+        }
+    }
+}
+
+/// One partition's commit in the poll being recorded, beside the one before.
+#[derive(Clone, Copy)]
+pub struct Commit<'a> {
+    pub name: &'a Name,
+    pub topic: &'a TopicLog,
+    pub log: &'a PartitionLog,
+    pub before: Run,
+    /// With this poll's.
+    pub commits: Runs<'a>,
+    pub offset: i64,
+    pub at: Time,
+}
+
+impl Commit<'_> {
+    /// A fast consumer looks just like a jump, so only a group of known speed, or a stopped one,
+    /// can be seen to skip.
+    fn is_jump(&self, group: &GroupLog, step: u64) -> bool {
+        const SMALLEST: u64 = 200;
+        let (Some(pulse), Some(roll)) = (group.pulses.last(), group.rolls.latest()) else {
+            return false;
+        };
+
+        let compacted = self
+            .topic
+            .retention
+            .is_some_and(|retention| retention.compacted);
+        if step < SMALLEST || compacted {
+            return false;
+        }
+        if roll.seats.is_empty() {
+            // A reader that never joins has no assignor, and its commits are its work.
+            let stopped = roll.assignor.is_some() && pulse.members == 0;
+            return stopped && self.at.since(roll.settled_since) > OUTAGE;
+        }
+        let times_top_speed = match pulse.flow.pace {
+            Pace::Draining | Pace::Holding => 20.0,
+            // One that was falling behind may just have been repaired.
+            Pace::Growing(_) => 200.0,
+            _ => return false,
+        };
+        let cadence = group
+            .rhythms
+            .latest()
+            .map(|rhythm| rhythm.cadence.max(self.at.since(pulse.at)));
+        let holds = |seat: &&Seat| {
+            seat.assignment
+                .as_ref()
+                .is_some_and(|held| !held.is_empty())
+        };
+        let working = roll.seats.iter().filter(holds).count().max(1);
+        let usual = pulse
+            .flow
+            .out_rate
+            .zip(cadence)
+            .map(|(rate, cadence)| rate * cadence.as_secs_f64() / working as f64);
+        let end_then = self
+            .log
+            .ends
+            .until(self.before.first)
+            .value()
+            .unwrap_or(self.before.value);
+        let old_backlog = end_then.min(self.offset).saturating_sub(self.before.value);
+        usual.is_some_and(|usual| usual > 0.0 && old_backlog as f64 > times_top_speed * usual)
+    }
+
+    /// Commits on revoke come early, and a quiet topic leaves gaps. Neither is the cadence.
+    fn shows_cadence(&self, group: &GroupLog) -> bool {
+        const AFTER_REBALANCE: Duration = Duration::from_secs(3);
+        let from = self.before.first;
+        let settled = group
+            .rolls
+            .latest()
+            .map_or(group.first_seen, |roll| roll.settled_since);
+        let calm = settled == group.first_seen || from > settled + AFTER_REBALANCE;
+        let watched = group
+            .watches
+            .entry(Time::LATEST)
+            .is_some_and(|(since, ())| *since <= from);
+        let halfway = from + self.at.since(from) / 2;
+        let rest = self.before.value.saturating_add(1);
+        let had_work = self
+            .log
+            .ends
+            .until(halfway)
+            .value()
+            .is_some_and(|end| end > rest);
+        let saw_it_arrive = self.commits.0.len() > 2;
+        saw_it_arrive && calm && watched && had_work
+    }
+
+    /// Judged one poll late, because a purge up to the commit can land between our reading of the
+    /// commit and of the log start.
+    fn newly_lost(&self) -> Option<u64> {
+        let (old, start) = self.log.starts.until(self.before.last()).last_change()?;
+        if { start.first } != self.before.last() {
+            return None;
+        }
+        let read = self
+            .reach(start.first)
+            .map_or(self.offset, |reach| reach.min(self.offset));
+        let lost = start.value.saturating_sub(old.value.max(read));
+        u64::try_from(lost).ok().filter(|&lost| lost > RESTING_LAG)
+    }
+
+    /// How far a consumer with a backlog could have read by `at`, going by its commit before. One
+    /// that falls off the log commits the new start at once, which would hide the loss.
+    fn reach(&self, at: Time) -> Option<i64> {
+        let (earlier, last) = self
+            .commits
+            .until(at - Duration::from_millis(1))
+            .last_change()?;
+        let reach = last
+            .value
+            .saturating_add(last.value.saturating_sub(earlier.value).saturating_mul(4));
+        let backlog = self.log.ends.until(earlier.last()).value()? > reach;
+        backlog.then_some(reach)
+    }
+
+    fn fell_off(&self) -> bool {
+        let start = self.log.starts.latest().map_or(0, |start| start.value);
+        self.reach(self.at)
+            .is_some_and(|reach| reach < start && start <= self.offset)
+    }
+}
