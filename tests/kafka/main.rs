@@ -5,4 +5,5 @@ mod support;
 
 mod collector;
 mod commands;
+mod pasted;
 mod workloads;

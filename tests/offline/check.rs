@@ -229,7 +229,7 @@ fn pasted_text_is_reported_with_the_commands_for_the_rest_unbroken() {
         "/tests/offline/pasted/default.txt"
     );
     let ran = run_whylag(["--from", pasted]);
-    let command = "kafka-consumer-groups.sh --bootstrap-server HOST:9092 --describe --group billing --members";
+    let command = "kafka-consumer-groups.sh --bootstrap-server \"$BOOTSTRAP\" --describe --group billing --members";
     assert!(
         ran.stdout.lines().any(|line| line.trim() == command),
         "{}",

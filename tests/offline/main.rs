@@ -4,11 +4,14 @@
 mod support;
 
 mod check;
+mod client_files;
 mod config;
 mod dashboard;
 mod exercises;
 mod explain;
 mod imports;
+mod paste;
+mod paste_fuzz;
 mod recordings;
 mod simulated_cases;
 mod usage;

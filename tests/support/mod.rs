@@ -5,6 +5,7 @@
 
 mod cluster;
 mod docs;
+pub mod guarded;
 mod process;
 mod reference;
 mod terminal;

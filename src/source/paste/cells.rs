@@ -5,7 +5,7 @@
 
 use std::ops::{Index, RangeInclusive};
 
-use super::header::{Column, Header};
+use super::header::{Column, Header, Kind};
 use super::rows;
 
 /// Blank for a column that the table lacks.
@@ -46,8 +46,9 @@ pub fn delimited(line: &str, mark: char) -> impl Iterator<Item = &str> {
 /// `is_expected` says that the line lies where a row would, which excuses an odd host.
 pub fn split<'a>(line: &'a str, header: &Header, is_expected: bool) -> Option<Cells<'a>> {
     match header.delimiter {
-        Some('\t') => {
-            by_delimiter(line, '\t', header).or_else(|| by_content(line, header, is_expected))
+        // Tabs that stand for runs of spaces leave no trace of a blank cell.
+        Some('\t') if line.split('\t').count() != header.columns.len() => {
+            by_content(line, header, is_expected)
         }
         Some(mark) => by_delimiter(line, mark, header),
         None => by_alignment(line, header).or_else(|| by_content(line, header, is_expected)),
@@ -117,7 +118,10 @@ fn fits(column: Column, cell: &str) -> bool {
     use Column::*;
     match column {
         Partition | PartitionCount | MemberCount => rows::index(cell).is_some(),
-        Committed | Start | End | Lag | Epoch => rows::figure(cell).is_some(),
+        Committed | Start | End => {
+            rows::figure(cell).is_some_and(|offset| offset.unwrap_or(0) >= -1)
+        }
+        Lag | Epoch => rows::figure(cell).is_some(),
         State => rows::state(cell).is_some(),
         Instance => !cell.starts_with('/'),
         Topic | Host | Assignor => !cell.contains(char::is_whitespace),
@@ -130,12 +134,12 @@ fn fits(column: Column, cell: &str) -> bool {
 fn by_content<'a>(line: &'a str, header: &Header, is_expected: bool) -> Option<Cells<'a>> {
     const TRIES: usize = 300;
     const MOST_WORDS: usize = 4096;
-    let mut found: Vec<_> = words(line).take(MOST_WORDS).collect();
-    let attempt = |found: &[(usize, &str)]| {
+    let found: Vec<_> = words(line).take(MOST_WORDS).collect();
+    let attempt = |found: &[(usize, &str)], is_word_for_word| {
         let mut fitting = Fitting {
             line,
             header,
-            takes_any_host: is_expected && found.len() == header.columns.len(),
+            is_word_for_word,
             cells: Cells::default(),
             tries_left: TRIES,
         };
@@ -143,23 +147,29 @@ fn by_content<'a>(line: &'a str, header: &Header, is_expected: bool) -> Option<C
             .place(&header.columns, found)
             .then_some(fitting.cells)
     };
-    attempt(&found).or_else(|| {
-        // Old versions left no gap between a long member id and its `/host`.
-        let glued = found
-            .iter()
-            .rposition(|(_, word)| word.find('/').is_some_and(|at| at > 0))?;
-        let (start, word) = found[glued];
-        let (id, host) = word.split_at(word.rfind('/')?);
-        found.splice(glued..=glued, [(start, id), (start + id.len(), host)]);
-        attempt(&found)
-    })
+    let is_word_for_word = is_expected && found.len() == header.columns.len();
+    attempt(&found, false)
+        .or_else(|| attempt(&unglued(&found)?, false))
+        .or_else(|| is_word_for_word.then(|| attempt(&found, true))?)
+}
+
+/// Old versions left no gap between a long member id and its `/host`.
+fn unglued<'a>(words: &[(usize, &'a str)]) -> Option<Vec<(usize, &'a str)>> {
+    let glued = words
+        .iter()
+        .rposition(|(_, word)| word.find('/').is_some_and(|at| at > 0))?;
+    let (start, word) = words[glued];
+    let (id, host) = word.split_at(word.rfind('/')?);
+    let parts = [(start, id), (start + id.len(), host)];
+    Some([&words[..glued], &parts, &words[glued + 1..]].concat())
 }
 
 /// A search for the way to share words among columns, one word each where that works.
 struct Fitting<'a, 'h> {
     line: &'a str,
     header: &'h Header,
-    takes_any_host: bool,
+    /// The line is where a row belongs and has a word for each column, so we ask less of them.
+    is_word_for_word: bool,
     cells: Cells<'a>,
     tries_left: usize,
 }
@@ -167,7 +177,9 @@ struct Fitting<'a, 'h> {
 impl Fitting<'_, '_> {
     fn place(&mut self, columns: &[Column], words: &[(usize, &str)]) -> bool {
         let Some((&column, later)) = columns.split_first() else {
-            return words.is_empty() && owner_is_whole(&self.cells, self.header);
+            return words.is_empty()
+                && owner_is_whole(&self.cells, self.header)
+                && (self.is_word_for_word || self.id_is_explained());
         };
         let blank = may_be_blank(column, self.header).then_some(0);
         for count in word_counts(column, later.is_empty(), words.len()).chain(blank) {
@@ -188,6 +200,19 @@ impl Fitting<'_, '_> {
         false
     }
 
+    /// A classic member's id starts with its instance id, or else its client id.
+    fn id_is_explained(&self) -> bool {
+        let (id, client) = (self.cells[Column::Member], self.cells[Column::Client]);
+        match rows::given(self.cells[Column::Instance]) {
+            Some(instance) => id.starts_with(instance) || rows::is_kip_848_id(id),
+            None => {
+                !id.contains(' ')
+                    || self.header.kind == Kind::Offsets
+                    || !client.is_empty() && id.starts_with(client)
+            }
+        }
+    }
+
     /// The host is the landmark between ids that may hold spaces.
     fn is_plausible(&self, column: Column, cell: &str) -> bool {
         let is_host = || match self.header.is_rpk {
@@ -195,8 +220,16 @@ impl Fitting<'_, '_> {
             false => cell == "-" || cell.starts_with('/'),
         };
         match column {
-            Column::Host => self.takes_any_host || is_host(),
-            Column::Coordinator => cell.ends_with(')') || self.takes_any_host,
+            Column::Host => self.is_word_for_word || is_host(),
+            // A figure too many is no part of the id after it.
+            Column::Member | Column::Owner
+                if cell
+                    .split_once(char::is_whitespace)
+                    .is_some_and(|(first, _)| rows::figure(first).is_some()) =>
+            {
+                false
+            }
+            Column::Coordinator => cell.ends_with(')') || self.is_word_for_word,
             _ => fits(column, cell),
         }
     }

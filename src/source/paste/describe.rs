@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::rows::{MemberRow, Owner};
+use super::rows::{MemberRow, Owner, is_kip_848_id};
 use super::runs::Snapshot;
 use crate::model::{Description, GroupKind, GroupState, Member, Name, Roster, TopicPartitions};
 
@@ -83,6 +83,10 @@ impl<'a> Describer<'a> {
         match (summary.member_count, roster) {
             (None, _) | (_, Roster::Hidden) => {}
             (Some(count), _) if count == members.len() => roster = Roster::Complete,
+            // Members and no owner at all: the owners' cells were cut off.
+            (Some(_), _) if members.is_empty() && !state.is_rebalancing() => {
+                roster = Roster::Hidden
+            }
             (Some(count), Roster::OwnersOnly) if count > members.len() && !disagrees => {
                 if self.add_placeholders(count, &mut members) {
                     roster = Roster::Complete;
@@ -185,17 +189,10 @@ fn kind_of(snapshot: &Snapshot, state: GroupState, seats: &BTreeMap<&str, Seat>)
         || summary.assignor == Some("uniform")
         || matches!(state, GroupState::Assigning | GroupState::Reconciling)
         || listed.any(|row| row.has_epoch)
-        || !seats.is_empty() && seats.keys().all(|id| is_base64_uuid(id));
+        || !seats.is_empty() && seats.keys().all(|id| is_kip_848_id(id));
     if is_kip_848 {
         GroupKind::Consumer
     } else {
         GroupKind::Classic
     }
-}
-
-/// A classic member's id ends in a UUID of 36 characters; a KIP-848 member's is one in 22.
-fn is_base64_uuid(id: &str) -> bool {
-    id.len() == 22
-        && id.ends_with(['A', 'Q', 'g', 'w'])
-        && id.bytes().filter(u8::is_ascii_uppercase).count() >= 2
 }

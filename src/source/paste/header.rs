@@ -101,7 +101,12 @@ impl Header {
             .into_iter()
             .filter(|&mark| line.contains(mark));
         let mut by_delimiter = by_delimiter.filter_map(|mark| {
-            let header = Self::of(delimited(line, mark).take(MOST_COLUMNS + 1).collect())?;
+            let header = Self::of(
+                delimited(line, mark)
+                    .filter(|name| *name != "(ID)")
+                    .take(MOST_COLUMNS + 1)
+                    .collect(),
+            )?;
             Some(Self {
                 delimiter: Some(mark),
                 ..header

@@ -186,7 +186,7 @@ impl Text<'_> {
             .map(|path| format!(" --command-config {path}"));
         format!(
             "{}{}",
-            self.command.bootstrap.unwrap_or("HOST:9092"),
+            self.command.bootstrap.unwrap_or("\"$BOOTSTRAP\""),
             config.unwrap_or_default()
         )
     }

@@ -87,6 +87,13 @@ pub fn state(cell: &str) -> Option<GroupState> {
     })
 }
 
+/// A classic member's id ends in a UUID of 36 characters; a KIP-848 member's is one in 22.
+pub fn is_kip_848_id(id: &str) -> bool {
+    id.len() == 22
+        && id.ends_with(['A', 'Q', 'g', 'w'])
+        && id.bytes().filter(u8::is_ascii_uppercase).count() >= 2
+}
+
 impl<'a> Owner<'a> {
     fn of(cells: &Cells<'a>) -> Option<Self> {
         if let Some(id) = given(cells[Column::Owner]).filter(|id| *id != "none") {
@@ -135,14 +142,12 @@ impl<'a> OffsetRow<'a> {
     }
 
     /// rpk writes 0 where Kafka's tool writes a negative lag, and leaves out what has expired.
-    pub fn adds_up(&self) -> bool {
+    pub fn adds_up(&self, header: &Header) -> bool {
         let (Some(committed), Some(end), Some(lag)) = (self.committed, self.end, self.lag) else {
             return true;
         };
-        let readable = end - committed.max(self.start.unwrap_or(0));
-        [end - committed, readable]
-            .iter()
-            .any(|ours| lag.max(0) == *ours.max(&0))
+        let readable = (end - committed.max(self.start.unwrap_or(0))).max(0);
+        lag == end - committed || header.is_rpk && lag == readable
     }
 }
 

@@ -128,7 +128,10 @@ impl<'a> Snapshot<'a> {
 
     fn check_total(&self, faults: &mut Faults) {
         let stated = self.summary.and_then(|summary| summary.total_lag);
-        let lags = self.offsets.values().filter_map(|row| row.lag);
+        let lags = self.offsets.values().filter_map(|row| {
+            row.lag
+                .or_else(|| Some(row.end? - row.committed.or(row.start)?))
+        });
         let sum: i128 = lags.map(|lag| i128::from(lag.max(0))).sum();
         if let Some((_, line)) = stated.filter(|(total, _)| i128::from(*total) > sum) {
             faults.add(Fault::RowsMissing, line);

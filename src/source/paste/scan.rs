@@ -129,7 +129,11 @@ impl<'a> Scanner<'a> {
             true => cells[Column::Group],
             false => self.named_group.unwrap_or(UNNAMED_GROUP),
         };
-        if self.add_row(group, &cells, number).is_none() {
+        // A cell too many, such as a leader epoch, would push the topic into the group's name.
+        let is_shifted = group.contains(char::is_whitespace)
+            && header.has(Column::Group)
+            && (!self.table.is_headed || rows::figure(cells[Column::Topic]).flatten().is_some());
+        if is_shifted || self.add_row(group, &cells, number).is_none() {
             return false;
         }
         if let Some(suspect) = self
@@ -163,7 +167,7 @@ impl<'a> Scanner<'a> {
                     rows::index(cells[Column::Partition])?,
                 );
                 let row = OffsetRow::of(cells, header);
-                match (row.adds_up(), *is_headed) {
+                match (row.adds_up(header), *is_headed) {
                     (true, _) => {}
                     (false, true) => self.scanned.faults.add(Fault::LagDiffers, number),
                     (false, false) => return None,
@@ -244,9 +248,9 @@ impl<'a> Scanner<'a> {
         }
         let is_first =
             follows_row && *is_headed && last_row.is_none() && header.kind == Kind::Offsets;
-        let is_delimited = header
-            .delimiter
-            .is_some_and(|mark| line.matches(mark).count() >= 3);
+        let is_delimited = header.delimiter.is_some_and(|mark| {
+            mark != '\t' && line.matches(mark).count() + 2 >= header.columns.len()
+        });
         if is_delimited
             || lines::is_damaged_row(line, last_row.map(|(_, start)| start), follows_row)
             || is_first && line.split_whitespace().count() >= 3

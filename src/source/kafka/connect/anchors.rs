@@ -1,8 +1,8 @@
-//! Trusts a certificate that is not a root, as Java does.
+//! Trusts a CA that is not a root, as Java does.
 //!
-//! Many trust stores hold only an intermediate CA, or the broker's own certificate. OpenSSL ends
-//! a chain at such a one only if it is marked as trusted, and librdkafka keeps that mark only when
-//! it reads a path. So the marked certificates go into a file that lives in memory.
+//! Many trust stores hold only an intermediate CA. OpenSSL ends a chain at such a one only if it
+//! is marked as trusted, and librdkafka keeps that mark only when it reads a path. So the marked
+//! certificates go into a file that lives in memory.
 
 use anyhow::Result;
 use openssl::x509::X509;

@@ -6,7 +6,7 @@ use std::error::Error;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rdkafka::ClientContext;
-use rdkafka::client::OAuthToken;
+use rdkafka::client::{Client, OAuthToken};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::KafkaError;
@@ -20,6 +20,8 @@ use super::native::Native;
 pub struct ConnectContext {
     native: Arc<Native>,
     failures: Arc<Mutex<Failures>>,
+    /// A token that waits for [`Self::deliver_token`].
+    undelivered: Arc<Mutex<Option<OAuthToken>>>,
 }
 
 #[derive(Default)]
@@ -35,8 +37,11 @@ struct Remembered {
 
 impl ConnectContext {
     pub(super) fn new(native: Arc<Native>) -> Self {
-        let failures = Arc::default();
-        Self { native, failures }
+        Self {
+            native,
+            failures: Arc::default(),
+            undelivered: Arc::default(),
+        }
     }
 
     /// The most telling failure since [`Self::forget_failures`].
@@ -64,9 +69,26 @@ impl ConnectContext {
         *self.failures() = Failures::default();
     }
 
-    fn failures(&self) -> MutexGuard<'_, Failures> {
-        self.failures.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Call after polling `client`. A token with SASL extensions can reach it only this way.
+    pub fn deliver_token<C: ClientContext>(&self, client: &Client<C>) {
+        let token = lock(&self.undelivered).take();
+        if let Some((token, tokens)) = token.zip(self.native.tokens.as_ref())
+            && let Err(error) = tokens.extensions.send_with(token, client)
+        {
+            self.failures().token = Some(Failure::passing(
+                error.to_string(),
+                "Check the clock of this machine",
+            ));
+        }
     }
+
+    fn failures(&self) -> MutexGuard<'_, Failures> {
+        lock(&self.failures)
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl ClientContext for ConnectContext {
@@ -101,14 +123,17 @@ impl ClientContext for ConnectContext {
     fn error(&self, _: KafkaError, _: &str) {}
 
     fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
-        let token = self
-            .native
-            .tokens
-            .as_ref()
-            .ok_or("no source of tokens")?
-            .next();
+        let tokens = self.native.tokens.as_ref().ok_or("no source of tokens")?;
+        let token = tokens.next();
         self.failures().token = token.as_ref().err().cloned();
-        token.map_err(|failure| failure.to_string().into())
+        let token = token.map_err(|failure| failure.to_string())?;
+        if tokens.extensions.is_empty() {
+            return Ok(token);
+        }
+        // Returned from here, it would be used at once and without its extensions. After an error
+        // librdkafka keeps the token that it has.
+        *lock(&self.undelivered) = Some(token);
+        Err("the token follows".into())
     }
 }
 

@@ -286,10 +286,20 @@ impl<'a> Complaint<'a> {
         )
     }
 
+    /// `Disconnected... (after 1ms in state UP)`.
+    fn is_early_hang_up(&self) -> bool {
+        let timing = self
+            .text
+            .rsplit_once("(after ")
+            .and_then(|(_, rest)| rest.split_once("ms in state UP"));
+        let millis = timing.and_then(|(millis, _)| millis.parse::<u32>().ok());
+        self.says(&["Disconnected"]) && millis.is_some_and(|millis| millis < 2000)
+    }
+
     /// A broker that is stopping hangs up in the same ways, so none of these is sure.
     fn guess(&self, native: &Native) -> Failure {
         let address = self.address;
-        if self.says(&["might require SASL"]) {
+        if !native.uses_sasl() && self.is_early_hang_up() {
             return Failure::passing(
                 format!(
                     "{address} hung up on the first request, as a listener that needs a login does"

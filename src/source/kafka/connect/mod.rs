@@ -7,6 +7,7 @@
 mod anchors;
 mod bootstrap;
 mod context;
+mod extensions;
 mod failure;
 mod file;
 mod issuer;

@@ -45,7 +45,7 @@ pub fn translate(settings: &mut Settings, native: &mut Native) -> Result<()> {
     native.set("sasl.mechanism", "OAUTHBEARER");
     native.tokens = Some(Tokens {
         source: Source::Msk(Msk { region, options }),
-        extensions: Vec::new(),
+        extensions: Default::default(),
     });
     Ok(())
 }

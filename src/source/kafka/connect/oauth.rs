@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use rdkafka::client::OAuthToken;
 
+use super::extensions::{Extensions, is_sendable};
 use super::failure::Failure;
 use super::issuer::Issuer;
 use super::msk::Msk;
@@ -58,8 +59,7 @@ pub enum Source {
 
 pub struct Tokens {
     pub source: Source,
-    /// `name=value`. Confluent Cloud names the cluster and the identity pool this way.
-    pub extensions: Vec<String>,
+    pub extensions: Extensions,
 }
 
 impl Tokens {
@@ -73,17 +73,20 @@ impl Tokens {
                 bail!("OAUTHBEARER needs {ENDPOINT}: the address at which the issuer gives tokens")
             }
         };
-        let extensions = take_extensions(settings)?;
+        let extensions = Extensions::take(settings)?;
         Ok(Self { source, extensions })
     }
 
     pub fn next(&self) -> Result<OAuthToken, Failure> {
         let token = self.source.token(Time::from(SystemTime::now()))?;
-        // rdkafka has no field for extensions. On the wire they follow the token, each after a
-        // 0x01 (RFC 7628), and librdkafka sends the token as it is.
-        let extensions = self.extensions.iter().flat_map(|pair| ["\x01", pair]);
+        if !is_sendable(&token.value) {
+            return Err(Failure::lasting(
+                "the OAuth token is empty, or is not one line of ASCII",
+                format!("Check what {ENDPOINT} gives"),
+            ));
+        }
         Ok(OAuthToken {
-            token: token.value + &extensions.collect::<String>(),
+            token: token.value,
             principal_name: "whylag".into(),
             lifetime_ms: token.ends.0,
         })
@@ -161,24 +164,4 @@ fn take_unsecured_subject(settings: &mut Settings) -> Result<Option<String>> {
     let subject = subject
         .with_context(|| format!("{switch} needs sasl.oauthbearer.config=principal=NAME"))?;
     Ok(Some(subject.into()))
-}
-
-fn take_extensions(settings: &mut Settings) -> Result<Vec<String>> {
-    let options = settings.take_prefixed("jaas.extension_")?;
-    if let Some(list) = settings.take("sasl.oauthbearer.extensions")? {
-        let pairs: Vec<String> = list
-            .text()
-            .split(',')
-            .map(|pair| pair.trim().into())
-            .collect();
-        ensure!(
-            pairs.iter().all(|pair| pair.contains('=')),
-            "{list} must be name=value,name=value"
-        );
-        return Ok(pairs);
-    }
-    Ok(options
-        .iter()
-        .map(|(name, value)| format!("{name}={}", value.text()))
-        .collect())
 }

@@ -86,6 +86,7 @@ impl Client {
         for _ in 0..waiting {
             self.consumer.poll(Duration::ZERO);
         }
+        self.context.deliver_token(self.consumer.client());
     }
 
     /// Asks whichever broker connects first. Only for first contact: later, librdkafka would name
