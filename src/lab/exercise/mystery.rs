@@ -113,3 +113,18 @@ impl Mystery {
         what + "\n\nThe findings now show, and the controls work."
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_seeds_give_many_faults_and_about_one_healthy_group_in_six() {
+        let mut rules: Vec<_> = (1..=300).map(|seed| Mystery::new(seed).case.rule).collect();
+        let healthy = rules.iter().filter(|rule| rule.is_none()).count();
+        assert!((30..=70).contains(&healthy), "{healthy}");
+        rules.sort_unstable();
+        rules.dedup();
+        assert!(rules.len() >= 18, "{rules:?}");
+    }
+}
