@@ -5,29 +5,110 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 
 use super::args::ClusterArgs;
 use super::interrupt::Interrupt;
+use super::lab_play::find_exercise;
 use super::{output, progress};
 use crate::lab::compare::{Bench, Comparison, Contest, Contestant, Experiment};
+use crate::lab::exercise::Exercise;
 use crate::lab::real::{
-    Admin, Footprint, Leftovers, Librdkafka, PREFIX, Remote, SERVE_CONSUMERS, Server, Venue, serve,
-    unique_prefix,
+    Admin, Footprint, Leftovers, Librdkafka, PREFIX, Remote, SERVE_CONSUMERS, Server, Stage, Venue,
+    for_a_class, prefixed, serve, unique_prefix,
 };
 use crate::model::figures::{exact, parse_span, plural, span};
-use crate::model::{Sample, Selection};
+use crate::model::{Name, Sample, Selection};
 use crate::report;
 use crate::source::kafka::Collector;
 use crate::source::kafka::connect::Connection;
 use crate::source::sim::Client;
 
 #[derive(Args)]
-pub struct RunArgs {}
+pub struct RunArgs {
+    /// An exercise's name or number from `lab list`, or the path of its file
+    exercise: String,
+    /// How long to keep it going, up to 4h
+    #[arg(long = "for", value_name = "TIME", default_value = "30m", value_parser = parse_length)]
+    length: Duration,
+    /// Do not ask before writing to the cluster
+    #[arg(short, long)]
+    yes: bool,
+}
 
-pub fn run(_: RunArgs, _: &ClusterArgs) -> Result<ExitCode> {
-    bail!("not built yet")
+fn parse_length(text: &str) -> Result<Duration, String> {
+    span_within(text, Duration::from_secs(1), Duration::from_secs(4 * 3600))
+}
+
+pub fn run(args: RunArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
+    let connection = required(cluster)?;
+    if let Some(served) = serve_if_asked(&connection) {
+        return served;
+    }
+    let exercise = find_exercise(&args.exercise)?;
+    let prefix = unique_prefix();
+    let scenario = prefixed(&for_a_class(&exercise), &prefix);
+    let load = Footprint::of(&scenario);
+    load.check().context("this exercise is too large")?;
+    let venue = Venue::new(&connection, own_command()?)?;
+    let mut stage = Stage::new(&venue, &scenario)?;
+    reach(&connection)?;
+    let mut plan = format!("This will create on {}:\n", connection.bootstrap());
+    for topic in &scenario.topics {
+        plan += &format!(
+            "  topic  {} ({})\n",
+            topic.name,
+            plural(topic.partitions, "partition")
+        );
+    }
+    plan.extend(
+        scenario
+            .groups
+            .iter()
+            .map(|group| format!("  group  {}\n", group.name)),
+    );
+    plan += &format!("It runs {}.\n", describe(&load));
+    plan += &format!(
+        "After {}, or on Ctrl-C, it deletes them again.",
+        span(args.length)
+    );
+    confirm(&plan, args.yes)?;
+    let interrupt = Interrupt::catch()?;
+    let mut play = || {
+        stage.prepare(|| interrupt.came())?;
+        if !interrupt.came() {
+            output::print(&invitation(&exercise, &prefix, &connection))?;
+        }
+        let bar = progress::bar(args.length.as_secs(), "Running");
+        while stage.elapsed() < args.length && !interrupt.came() {
+            stage.tick()?;
+            bar.set_position(stage.elapsed().as_secs());
+            bar.set_message(format!(
+                "{} left",
+                span(args.length.saturating_sub(stage.elapsed()))
+            ));
+            std::thread::sleep(venue.pace.tick);
+        }
+        anyhow::Ok(())
+    };
+    let played = play();
+    output::tell("Cleaning up. If a consumer crashed, Kafka keeps its group for up to a minute.");
+    stage.clear_after(played)?;
+    output::tell("The run's topics and groups are deleted.");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn invitation(exercise: &Exercise, prefix: &str, connection: &Connection) -> String {
+    let hosts = Name::from(connection.bootstrap()).shell_word();
+    let group = Name::from(format!("{prefix}{}", exercise.group)).shell_word();
+    format!(
+        "Running: {}\nGive it about {} to develop, and look with either of:\n  \
+         whylag -b {hosts} -g '{prefix}*'\n  \
+         kafka-consumer-groups.sh --bootstrap-server {hosts} --describe --group {group}\n",
+        Name::from(exercise.title.as_str()),
+        span(exercise.unwatched + exercise.warm_up)
+    )
 }
 
 #[derive(Args)]

@@ -5,5 +5,6 @@ mod support;
 
 mod collector;
 mod commands;
+mod lab;
 mod pasted;
 mod workloads;

@@ -5,6 +5,7 @@ mod support;
 
 mod check;
 mod client_files;
+mod compare;
 mod config;
 mod dashboard;
 mod exercises;

@@ -13,7 +13,7 @@ use super::{finish, unique};
 
 /// The one broker of this test binary, started on first use.
 pub fn shared() -> &'static Cluster {
-    static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::builder().start());
+    static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::builder().never_fenced().start());
     &SHARED
 }
 
@@ -59,6 +59,12 @@ impl ClusterBuilder {
 
     pub fn jvm(self, option: &str) -> Self {
         self.option("--jvm", option)
+    }
+
+    /// On a busy machine a broker can miss its heartbeats and lose its partitions. With this it
+    /// does not, but neither can it be killed and restarted.
+    pub fn never_fenced(self) -> Self {
+        self.property("broker.session.timeout.ms", "600000")
     }
 
     pub fn full_jit(mut self) -> Self {

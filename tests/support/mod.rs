@@ -6,6 +6,7 @@
 mod cluster;
 mod docs;
 pub mod guarded;
+mod onlooker;
 mod process;
 mod reference;
 mod terminal;
@@ -15,6 +16,7 @@ mod workload;
 
 pub use cluster::{Cluster, ClusterBuilder, shared};
 pub use docs::assert_current;
+pub use onlooker::Onlooker;
 pub use process::{Finished, Peer, finish, java, run_whylag, whylag};
 pub use reference::{assert_agrees_with_kafka, quiet_groups};
 pub use terminal::Terminal;

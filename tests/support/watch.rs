@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use whylag::diagnose::{Monitor, Settings};
 use whylag::history::History;
-use whylag::model::{Description, GroupSample, PartitionSample, Sample, Selection, TopicSample};
-use whylag::source::kafka::{Collector, connect::Connection};
+use whylag::model::{Description, GroupSample, PartitionSample, Sample, TopicSample};
 
+use super::onlooker::connect;
 use super::{Cluster, PATIENCE, wait_for};
 
 pub struct Watch(Arc<Mutex<Seen>>);
@@ -20,18 +20,7 @@ pub struct Seen {
 impl Watch {
     /// Polls each second, until dropped. With no patterns it reads every group.
     pub fn start(cluster: &Cluster, groups: &[String]) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .build()
-            .unwrap();
-        let mut collector = wait_for("first contact", PATIENCE, || {
-            let connection = Connection::plain(cluster.bootstrap());
-            let selection = Selection::new(groups, &[]).unwrap();
-            runtime.block_on(Collector::connect(
-                connection,
-                selection,
-                Duration::from_secs(1),
-            ))
-        });
+        let (runtime, mut collector) = connect(cluster, groups, Duration::from_secs(1));
         let seen = Arc::new(Mutex::new(Seen {
             samples: Vec::new(),
             monitor: Monitor::new(Settings::default(), History::LIVE_HORIZON),

@@ -6,7 +6,8 @@ use whylag::lab::real::{Crew, Remote, Running, SERVE_CONSUMERS, Server, Venue, p
 use whylag::source::kafka::connect::Connection;
 use whylag::source::sim::{Client, Scenario};
 
-use super::{Cluster, java, shared, unique, whylag};
+use super::process::{cluster_script, main_argument};
+use super::{Cluster, shared, unique, whylag};
 
 impl Cluster {
     pub fn connection(&self) -> Connection {
@@ -41,8 +42,14 @@ pub fn consumer_server(bootstrap: &str) -> Server {
 
 /// A JVM for consumers. They are of the current Kafka version, whatever the broker's is.
 pub fn java_consumers(bootstrap: &str) -> Remote {
-    let mut command = java("Consumers.java");
-    command.arg(bootstrap);
+    let mut command = cluster_script();
+    // Faults are the point here, and the client would warn of each one at length.
+    command.args([
+        "java",
+        "--jvm",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=off",
+    ]);
+    command.args([&main_argument("Consumers.java"), bootstrap]);
     Remote::spawn(command, |_| None).unwrap()
 }
 

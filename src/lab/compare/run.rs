@@ -70,7 +70,7 @@ impl Bench<'_> {
         };
         let mut stage = Stage::new(&venue, &scenario)?;
         let figures = self.play(trial, &mut stage, &processes);
-        stage.clear().and(figures)
+        stage.clear_after(figures)
     }
 
     fn play(

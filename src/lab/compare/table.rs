@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
+use comfy_table::{CellAlignment, Table, presets};
 
 use super::{Comparison, Measure, Outcome, Score, Spread};
 use crate::model::figures::{plural, speed as number};
@@ -17,14 +17,14 @@ impl Comparison {
         };
         let runs = plural(self.runs as usize, "run");
         let mut text =
-            format!("{source}\nEach figure is the median of {runs}, with their range.\n");
+            format!("{source}\nEach figure is the median of {runs}, with their range below it.\n");
         for outcome in &self.experiments {
             let title = format!("{:?}: {}", outcome.experiment, outcome.description);
             let _ = writeln!(
                 text,
                 "\n{}\n\n{}",
                 textwrap::fill(&title, width),
-                table(outcome, width)
+                table(outcome)
             );
             for (measure, label) in Measure::ALL.iter().filter(|(m, _)| CHARTED.contains(m)) {
                 let _ = write!(text, "\n {label}\n{}", chart(outcome, *measure, width));
@@ -35,57 +35,54 @@ impl Comparison {
 }
 
 impl Score {
-    /// The median, then the range if the runs differ as written.
-    pub fn cell(&self, measure: Measure, separator: &str) -> String {
+    /// The median, and the range if the runs differ as written.
+    fn written(&self, measure: Measure) -> (String, Option<String>) {
         let Some(Spread {
             median, min, max, ..
         }) = self.measures[&measure]
         else {
-            return "-".into();
+            return ("-".into(), None);
         };
         let [median, min, max] = [median, min, max].map(number);
-        match min == max {
-            true => median,
-            false => format!("{median}{separator}({min}-{max})"),
+        (median, (min != max).then(|| format!("{min}-{max}")))
+    }
+
+    /// `1,200 (1,100-1,450)`.
+    pub fn cell(&self, measure: Measure) -> String {
+        match self.written(measure) {
+            (median, Some(range)) => format!("{median} ({range})"),
+            (median, None) => median,
         }
     }
 }
 
-fn table(outcome: &Outcome, width: usize) -> String {
+/// Each range goes under its median, so that five assignors fit 80 columns.
+fn table(outcome: &Outcome) -> String {
     let scores = &outcome.assignors;
-    let mut table = Table::new();
     let names = scores
         .iter()
         .map(|score| score.contestant.assignor.name().replace('-', "-\n"));
+    let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
-        .set_content_arrangement(ContentArrangement::Disabled)
         .set_header(std::iter::once(String::new()).chain(names));
-    let fill = |separator| {
-        let mut table = table.clone();
-        for (measure, label) in Measure::ALL {
-            if scores
-                .iter()
-                .any(|score| score.measures[&measure].is_some())
-            {
-                let cells = scores.iter().map(|score| score.cell(measure, separator));
-                table.add_row(
-                    std::iter::once(label.replace(", ", &format!(",{separator}"))).chain(cells),
-                );
-            }
+    for (measure, label) in Measure::ALL {
+        if scores
+            .iter()
+            .any(|score| score.measures[&measure].is_some())
+        {
+            let cells = scores.iter().map(|score| match score.written(measure) {
+                (median, Some(range)) => format!("{median}\n{range}"),
+                (median, None) => median,
+            });
+            table.add_row(std::iter::once(label.replace(", ", ",\n  ")).chain(cells));
         }
-        for column in table.column_iter_mut().skip(1) {
-            column.set_cell_alignment(CellAlignment::Right);
-            column.set_padding((0, 1));
-        }
-        table.trim_fmt()
-    };
-    let wide = fill(" ");
-    if wide.lines().all(|line| line.len() <= width) {
-        wide
-    } else {
-        fill("\n")
     }
+    for column in table.column_iter_mut().skip(1) {
+        column.set_cell_alignment(CellAlignment::Right);
+        column.set_padding((0, 0));
+    }
+    table.trim_fmt()
 }
 
 fn chart(outcome: &Outcome, measure: Measure, width: usize) -> String {

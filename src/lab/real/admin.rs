@@ -8,7 +8,7 @@ use rdkafka::admin::{
     TopicReplication, TopicResult,
 };
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 use tokio::runtime::Runtime;
 
@@ -36,11 +36,26 @@ pub fn offset_list(offsets: impl IntoIterator<Item = (Slot, i64)>) -> TopicParti
     list
 }
 
+/// Missing rights, which no waiting cures.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    use RDKafkaErrorCode::{
+        GroupAuthorizationFailed, TopicAuthorizationFailed, TopicDeletionDisabled,
+    };
+    let code = error
+        .downcast_ref()
+        .and_then(KafkaError::rdkafka_error_code);
+    matches!(
+        code.or(error.downcast_ref().copied()),
+        Some(GroupAuthorizationFailed | TopicAuthorizationFailed | TopicDeletionDisabled)
+    )
+}
+
 /// Tries again while the cluster catches up with a change.
 pub fn persist<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let start = Instant::now();
     loop {
         match attempt() {
+            Err(error) if is_refusal(&error) => return Err(error),
             Err(_) if start.elapsed() < PATIENCE => std::thread::sleep(Duration::from_millis(200)),
             outcome => return outcome,
         }

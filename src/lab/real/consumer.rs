@@ -82,7 +82,7 @@ impl Crew for Librdkafka {
     fn start(&self, recipe: Recipe) -> Result<Handle> {
         let (sender, orders) = mpsc::channel();
         let (reporter, reports) = mpsc::channel();
-        let worker = Worker {
+        let mut worker = Worker {
             client: self.client(&recipe, reporter.clone())?,
             orders,
             speed: recipe.speed,
@@ -90,6 +90,11 @@ impl Crew for Librdkafka {
         };
         std::thread::Builder::new().spawn(move || {
             let failure = worker.run().err().map(|error| format!("{error:#}"));
+            // Dropping leaves the group, but after a fatal error it can spin for ever.
+            match worker.client.client().fatal_error() {
+                Some(_) => std::mem::forget(worker),
+                None => drop(worker),
+            }
             reporter.send(Deed::Ended(failure).into())
         })?;
         let orders = Box::new(move |order| drop(sender.send(order)));
@@ -222,8 +227,7 @@ struct Worker {
 }
 
 impl Worker {
-    /// Dropping the client at the end leaves the group.
-    fn run(mut self) -> Result<()> {
+    fn run(&mut self) -> Result<()> {
         let recipe = self.client.context().recipe.clone();
         let idle_wait = Duration::from_millis(recipe.fetch_wait_ms / 2);
         let mut batch: Vec<Record> = Vec::new();
@@ -231,7 +235,7 @@ impl Worker {
         let mut clock = Instant::now();
         let mut last_commit = clock;
         loop {
-            let busy = Duration::from_secs_f64((work_left / self.speed).max(0.0).min(60.0));
+            let busy = Duration::from_secs_f64((work_left / self.speed.max(1e-6)).clamp(0.0, 60.0));
             let order = self
                 .orders
                 .recv_timeout(if self.hung { PATIENCE } else { busy });

@@ -3,6 +3,7 @@
 //! [`Running::start`] is the short way in. A [`Stage`] gives each step to the caller.
 
 mod admin;
+mod class;
 mod consumer;
 mod crew;
 mod footprint;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use admin::Admin;
+pub use class::for_a_class;
 pub use consumer::Librdkafka;
 pub use crew::{Crew, Deed, Report, Slot};
 pub use footprint::Footprint;
@@ -37,8 +39,10 @@ use crate::source::sim::{Action, GroupSpec, Scenario};
 /// How finely the clients keep time.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
-    /// Producers write, and actions happen, this often.
+    /// Actions happen this often.
     pub tick: Duration,
+    /// Producers write this often, in whole ticks.
+    pub write: Duration,
     pub fetch_wait: Duration,
     /// Records are fetched as soon as they are written, and consumers report each one.
     pub measured: bool,
@@ -47,7 +51,8 @@ pub struct Pace {
 impl Pace {
     /// Hundreds of groups can share a small machine. Records wait up to a second to be fetched.
     pub const LIGHT: Self = Self {
-        tick: Duration::from_millis(500),
+        tick: Duration::from_millis(250),
+        write: Duration::from_secs(1),
         fetch_wait: Duration::from_secs(1),
         measured: false,
     };
@@ -55,6 +60,7 @@ impl Pace {
     /// For measuring latency. The fetch wait is the clients' default.
     pub const MEASURED: Self = Self {
         tick: Duration::from_millis(100),
+        write: Duration::from_millis(100),
         fetch_wait: Duration::from_millis(500),
         measured: true,
     };

@@ -15,7 +15,7 @@ use crate::source::sim::{Action, Agenda, Protocol, Scenario};
 /// How long the groups may take to form.
 const SETTLING: Duration = Duration::from_secs(120);
 
-/// Dropping it stops its clients and leaves its topics and groups; [`Stage::clear`] removes them.
+/// Dropping it stops its clients and leaves its topics and groups; [`Stage::clear_after`] removes them.
 pub struct Stage {
     venue: Venue,
     scenario: Scenario,
@@ -27,7 +27,9 @@ pub struct Stage {
     purgers: Vec<(String, Ledger, Instant)>,
     agenda: Agenda,
     elapsed: Duration,
-    last_tick: Option<Instant>,
+    /// How far the producers have come.
+    written: Duration,
+    began: Option<Instant>,
 }
 
 impl Stage {
@@ -45,7 +47,8 @@ impl Stage {
             purgers: Vec::new(),
             agenda: Agenda::new(&scenario.actions),
             elapsed: Duration::ZERO,
-            last_tick: None,
+            written: Duration::ZERO,
+            began: None,
         })
     }
 
@@ -109,16 +112,17 @@ impl Stage {
 
     /// Produces and acts as far as the clock has come. Call it once every [`super::Pace::tick`].
     pub fn tick(&mut self) -> Result<()> {
-        let now = Instant::now();
-        let step = self.last_tick.replace(now).map(|last| now - last);
-        if step.is_none() {
+        if self.began.is_none() {
             (self.troupes.values_mut()).for_each(|troupe| troupe.change_pauses(Vec::clear));
         }
-        let step = step.unwrap_or_default();
-        self.elapsed += step;
-        for producer in self.producers.values_mut() {
-            // After a suspended laptop wakes, what was missed is not made up in one flood.
-            producer.tick(&self.client, step.min(Duration::from_secs(10)))?;
+        self.elapsed = self.began.get_or_insert_with(Instant::now).elapsed();
+        let unwritten = self.elapsed - self.written;
+        if unwritten >= self.venue.pace.write {
+            self.written = self.elapsed;
+            for producer in self.producers.values_mut() {
+                // After a long hold-up, what was missed is not made up in one flood.
+                producer.tick(&self.client, unwritten.min(Duration::from_secs(10)))?;
+            }
         }
         while let Some(action) = self.agenda.pop_due(self.elapsed) {
             self.apply(&action)?;
@@ -257,7 +261,7 @@ impl Stage {
 
     /// Stops, and deletes the topics and groups that this stage created. Kafka keeps a group
     /// until the sessions of its crashed and static members run out, so that can take a minute.
-    pub fn clear(mut self) -> Result<()> {
+    pub fn clear_after<T>(mut self, played: Result<T>) -> Result<T> {
         let mut outcomes = vec![self.stop()];
         for (topic, producer) in std::mem::take(&mut self.producers) {
             drop(producer);
@@ -265,8 +269,14 @@ impl Stage {
         }
         let groups = self.troupes.keys();
         outcomes.extend(groups.map(|group| persist(|| self.venue.admin.delete_group(group))));
-        let outcome: Result<()> = outcomes.into_iter().collect();
-        outcome.context("some of the lab may be left, for `whylag lab clean` to remove")
+        let Some(failure) = outcomes.into_iter().find_map(Result::err) else {
+            return played;
+        };
+        let failure = failure.context("the clean-up failed, so run `whylag lab clean` later");
+        Err(match played {
+            Ok(_) => failure,
+            Err(first) => failure.context(format!("{first:#}")),
+        })
     }
 }
 

@@ -1,0 +1,55 @@
+//! The collector and the rules together, as `whylag check` runs them.
+
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+use whylag::diagnose::{Monitor, Settings};
+use whylag::history::History;
+use whylag::model::{Sample, Selection, Time};
+use whylag::source::kafka::Collector;
+
+use super::{Cluster, PATIENCE, wait_for};
+
+pub(super) fn connect(
+    cluster: &Cluster,
+    groups: &[String],
+    interval: Duration,
+) -> (Runtime, Collector) {
+    let runtime = Builder::new_current_thread().build().unwrap();
+    let collector = wait_for("first contact", PATIENCE, || {
+        let selection = Selection::new(groups, &[]).unwrap();
+        runtime.block_on(Collector::connect(
+            cluster.connection(),
+            selection,
+            interval,
+        ))
+    });
+    (runtime, collector)
+}
+
+pub struct Onlooker {
+    pub monitor: Monitor,
+    collector: Collector,
+    runtime: Runtime,
+}
+
+impl Onlooker {
+    /// With the default settings, on the groups that match any of the patterns, or on all.
+    pub fn new(cluster: &Cluster, groups: &[String]) -> Self {
+        let (runtime, collector) = connect(cluster, groups, Duration::from_secs(2));
+        Self {
+            monitor: Monitor::new(Settings::default(), History::LIVE_HORIZON),
+            collector,
+            runtime,
+        }
+    }
+
+    pub fn poll(&mut self) -> Sample {
+        let sample = self.runtime.block_on(self.collector.next());
+        self.monitor.ingest(&sample);
+        let groups = self.monitor.overview(Time::LATEST).into_iter();
+        let troubled = groups.filter(|g| g.diagnosis.undecided || !g.diagnosis.findings.is_empty());
+        (self.collector.attention()).set(None, troubled.map(|group| group.id));
+        sample
+    }
+}
