@@ -24,6 +24,7 @@ impl Dashboard {
         let mut command = CommandBuilder::new(whylag.get_program());
         command.args(["-b", bootstrap]);
         command.env("TERM", "xterm-256color");
+        command.cwd(env!("CARGO_TARGET_TMPDIR"));
         for (key, value) in whylag.get_envs() {
             command.env(key, value.unwrap_or_default());
         }
