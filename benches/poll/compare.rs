@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use whylag::model::Selection;
 use whylag::source::kafka::{Collector, connect::Connection};
 
-use crate::dashboard::Dashboard;
 use crate::peers::{self, Crowd};
 use crate::support::{PATIENCE, Peer, wait_for, whylag};
-use crate::{INTERVAL, median, millis, usage};
+use crate::{INTERVAL, dashboard, median, millis, usage};
 
 const RUNS: u32 = 7;
 const POLLS: usize = 9;
@@ -33,7 +32,11 @@ pub fn run(groups: usize) {
     let lags = one_report(&mut crowd);
     assert_eq!(lags.len(), groups * 10);
     full_polls(&mut crowd, &lags);
-    let opened = (0..RUNS).map(|_| Dashboard::open(crowd.cluster.bootstrap()).first_data);
+    let opened = (0..RUNS).map(|_| {
+        let start = Instant::now();
+        let _terminal = dashboard::open(crowd.cluster.bootstrap());
+        start.elapsed()
+    });
     println!("\nFirst data on the dashboard: {}", millis(median(opened)));
     crowd.orders.send("stir");
     keeping_fresh(&mut crowd);
@@ -192,7 +195,7 @@ fn keeping_fresh(crowd: &mut Crowd) {
         );
         println!("| {name} | {cpu} | {memory:.0} MB | {requests} | {broker} |");
     };
-    report("whylag dashboard", Dashboard::open(&bootstrap).pid());
+    report("whylag dashboard", dashboard::open(&bootstrap).pid());
     report(
         "kadm",
         Peer::spawn(peers::go("kadm").args([&bootstrap, &format!("{INTERVAL:?}")])).pid(),

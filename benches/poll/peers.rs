@@ -29,7 +29,10 @@ pub struct Crowd {
 
 impl Crowd {
     pub fn start(groups: usize) -> Self {
-        let builder = Cluster::builder().full_jit().jvm("-Xmx2g").property("log.retention.check.interval.ms", "300000");
+        let builder = Cluster::builder()
+            .full_jit()
+            .jvm("-Xmx2g")
+            .property("log.retention.check.interval.ms", "300000");
         let cluster = builder
             .property("group.max.session.timeout.ms", "86400000")
             .start();

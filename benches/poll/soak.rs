@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use crate::dashboard::Dashboard;
 use crate::peers::{self, Crowd};
-use crate::usage;
+use crate::{dashboard, usage};
 
 /// 50 groups on a real broker. Every 2 s one rebalances, and a group and topic come and go.
 pub fn churning(minutes: usize) {
@@ -20,7 +19,7 @@ pub fn large(minutes: usize) {
 }
 
 fn watch(bootstrap: &str, minutes: usize) {
-    let dashboard = Dashboard::open(bootstrap);
+    let dashboard = dashboard::open(bootstrap);
     let pid = dashboard.pid();
     println!("| Minute | Memory | Peak | Open files | CPU so far |\n|--:|--:|--:|--:|--:|");
     for minute in 1..=minutes {

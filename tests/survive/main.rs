@@ -3,6 +3,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod one_broker;
+mod small_clusters;
 mod three_brokers;
 mod watched;

@@ -24,7 +24,8 @@ pub struct Groups {
     surveyed: Option<Instant>,
     /// Groups that the selection left out, for telling the user of a near miss.
     pub passed_over: Vec<Name>,
-    batch_took: Duration,
+    /// How long listing took, when every broker that was asked last answered.
+    listing_took: Duration,
     batch_failures: u32,
 }
 
@@ -46,7 +47,7 @@ impl Groups {
             known: BTreeMap::new(),
             surveyed: None,
             passed_over: Vec::new(),
-            batch_took: Duration::ZERO,
+            listing_took: Duration::ZERO,
             batch_failures: 0,
         }
     }
@@ -55,7 +56,11 @@ impl Groups {
     pub fn list(&mut self, brokers: &mut Brokers) -> Option<Unknown> {
         (self.known.values_mut()).for_each(KnownGroup::begin_poll);
         let asked: Vec<BrokerId> = brokers.answering().collect();
+        let started = Instant::now();
         let failure = self.list_on(brokers, &asked);
+        if failure.is_none() {
+            self.listing_took = started.elapsed();
+        }
         brokers.refresh();
         let joined: Vec<BrokerId> = brokers
             .answering()
@@ -122,7 +127,7 @@ impl Groups {
             self.group(id).due = true;
         }
         self.describe_in_batch(brokers, &due, survey);
-        let woken = (self.known.iter()).filter(|(_, group)| group.woken && !group.due);
+        let woken = (self.known.iter()).filter(|(_, group)| group.has_news() && !group.due);
         due.extend(woken.map(|(id, _)| id.clone()));
         self.search(brokers, &due);
 
@@ -151,14 +156,12 @@ impl Groups {
         }
         // The call waits out its time for a broker that is silent, and then gives the rest.
         let timeout = match brokers.any_silent() {
-            true => Duration::from_millis(250) + self.batch_took * 2,
+            true => (Duration::from_millis(250) + self.listing_took * 6).min(brokers.patience()),
             false => brokers.patience(),
         };
-        let started = Instant::now();
         let batch = brokers.client().describe_batch(only, timeout);
-        let took = started.elapsed();
-        if batch.is_ok() && took < timeout {
-            (self.batch_took, self.batch_failures) = (took, 0);
+        if batch.is_ok() {
+            self.batch_failures = 0;
         } else if !brokers.any_silent() {
             self.batch_failures += 1;
         }

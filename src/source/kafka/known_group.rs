@@ -31,8 +31,8 @@ pub struct KnownGroup {
     pub last_searched: Option<Instant>,
     pub sighting: Sighting,
     pub due: bool,
-    /// It is new or has changed, so it is read in this poll even out of turn.
-    pub woken: bool,
+    /// It is new, or its state or members changed in this poll.
+    woken: bool,
     earlier_sighting: Sighting,
     earlier_coordinator: Option<BrokerId>,
     description: Option<Arc<Description>>,
@@ -98,6 +98,12 @@ impl KnownGroup {
                 ..Description::default()
             });
         }
+    }
+
+    /// It is new, has changed, or is listed no more.
+    pub fn has_news(&self) -> bool {
+        let was_listed = matches!(self.earlier_sighting, Sighting::Consumers(..));
+        self.woken || (was_listed && self.sighting == Sighting::None)
     }
 
     pub fn needs_batch(&self) -> bool {

@@ -11,6 +11,7 @@ mod known_topic;
 mod marks;
 mod members;
 mod native;
+mod offsets_topic;
 mod poller;
 mod schedule;
 mod topics;

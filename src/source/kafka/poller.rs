@@ -6,6 +6,7 @@ use super::Priorities;
 use super::brokers::Brokers;
 use super::clock::Clock;
 use super::groups::Groups;
+use super::offsets_topic::OffsetsTopic;
 use super::schedule::Schedule;
 use super::topics::Topics;
 use crate::model::{Name, Sample, Selection};
@@ -14,6 +15,7 @@ pub struct Poller<'a> {
     brokers: Brokers<'a>,
     groups: Groups,
     topics: Topics,
+    offsets_topic: OffsetsTopic,
     schedule: Schedule,
     clock: Clock,
 }
@@ -24,6 +26,7 @@ impl<'a> Poller<'a> {
             brokers,
             groups: Groups::new(selection),
             topics: Topics::default(),
+            offsets_topic: OffsetsTopic::default(),
             schedule: Schedule::new(interval),
             clock: Clock::new(),
         }
@@ -40,13 +43,16 @@ impl<'a> Poller<'a> {
             brokers,
             groups,
             topics,
+            offsets_topic,
             schedule,
             clock,
         } = self;
         let now = Instant::now();
         brokers.wasted = Duration::ZERO;
         brokers.probe(Duration::ZERO);
-        let unlisted = groups.list(brokers);
+        let unlisted = groups
+            .list(brokers)
+            .or(offsets_topic.hides_groups(brokers, now));
         let due = groups.describe(brokers, schedule, priorities, now);
         let mut sample = Sample::empty(clock.now());
         let harvest = groups.harvest(brokers, &due, now);

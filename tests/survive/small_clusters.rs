@@ -1,11 +1,12 @@
-//! A cluster from its birth, on the current Kafka and on the old group coordinator.
+//! A cluster from its birth, one with the old group coordinator, and one with no replicas.
 
 use std::time::SystemTime;
 
 use whylag::model::{GroupState, Obstacle, Time};
 
 use crate::support::{
-    Cluster, Lookup, Play, Watch, assert_agrees_with_kafka, quiet_groups, run_whylag, wait_until,
+    Cluster, Lookup, PATIENCE, Play, Watch, assert_agrees_with_kafka, quiet_groups, run_whylag,
+    wait_for, wait_until,
 };
 use crate::watched::Watched;
 
@@ -106,4 +107,23 @@ fn kafka_3_9_is_read_as_its_own_tool_reads_it_and_through_a_restart() {
     });
     cluster.restart(1);
     watched.finish();
+}
+
+#[test]
+fn groups_that_went_down_with_their_only_broker_are_not_passed_over_in_silence() {
+    let builder = Cluster::builder()
+        .brokers(2)
+        .property("offsets.topic.replication.factor", "1");
+    let cluster = builder.start();
+    let _play = Play::start(
+        &cluster.venue(),
+        "topic = [{ name = 't' }]
+         group = [{ name = 'g', topics = ['t'], members = 0 }]",
+    );
+    cluster.kill(2);
+    wait_for("the report to own up", PATIENCE, || {
+        let report = run_whylag(["check", "--for", "0s", "-b", cluster.bootstrap()]);
+        let said = format!("{report:?}").contains("__consumer_offsets");
+        (said && report.code == Some(3)).then_some(()).ok_or(report)
+    });
 }
