@@ -98,7 +98,7 @@ impl<'a> Brokers<'a> {
             match client.first_contact(attempt.min(left())) {
                 Ok(nodes) => brokers.learn(nodes, Standing::Silent),
                 // It was connected, and only needs longer.
-                Err(Code::TIMED_OUT) => attempt *= 3,
+                Err(Code::TIMED_OUT) => attempt = CONTACT.min(attempt * 3),
                 Err(_) => std::thread::sleep(Duration::from_millis(10)),
             }
         }
