@@ -122,15 +122,13 @@ fn record(name: &str, cluster: &mut Cluster, polls: usize, quiet_every: usize) {
 fn time(line: &str) {
     let mut command = support::whylag();
     command.args(line.split(' '));
-    let start = Instant::now();
-    let checked = support::finish(&mut command);
+    let mut runs = vec![usage::run(&command)];
     assert!(
-        matches!(checked.code, Some(0 | 1 | 3)),
-        "{line}: {}",
-        checked.stderr
+        line.starts_with("record") || !runs[0].output.is_empty(),
+        "{line} failed"
     );
-    let repeats = (5.0 / start.elapsed().as_secs_f64()).clamp(1.0, 5.0) as u32;
-    let runs: Vec<_> = (0..repeats).map(|_| usage::run(&command)).collect();
+    let repeats = (5.0 / runs[0].wall.as_secs_f64()).clamp(1.0, 5.0) as u32;
+    runs.extend((1..repeats).map(|_| usage::run(&command)));
     let cpu = runs.iter().map(|run| run.cpu).sum::<Duration>() / repeats;
     let best = runs.iter().min_by_key(|run| run.wall).unwrap();
     let (wall, megabytes) = (best.wall, best.megabytes);

@@ -97,16 +97,25 @@ impl Config {
         // The parser's own rendering of an error quotes the line, which may hold a password.
         let written: Written = toml::from_str(&config.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            config.fault(offset, &without_values(error.message()))
+            let line = config.text.split('\n').nth(config.line_at(offset) - 1);
+            let hint = match line.is_some_and(|line| line.contains(['\u{a0}', '“', '‘'])) {
+                true => ". The line holds a no-break space or a curly quote: type it again",
+                false => "",
+            };
+            config.fault(offset, &(without_values(error.message()) + hint))
         })?;
         config.rules = written.rules;
         config.contexts = written.contexts;
         Ok(config)
     }
 
-    fn fault(&self, offset: usize, message: &str) -> anyhow::Error {
+    fn line_at(&self, offset: usize) -> usize {
         let before = self.text.bytes().take(offset);
-        let line = 1 + before.filter(|byte| *byte == b'\n').count();
+        1 + before.filter(|byte| *byte == b'\n').count()
+    }
+
+    fn fault(&self, offset: usize, message: &str) -> anyhow::Error {
+        let line = self.line_at(offset);
         anyhow!("{}, line {line}: {message}", path_name(&self.path))
     }
 
@@ -198,6 +207,10 @@ fn unset(key: &str, variable: &str) -> String {
 fn without_values(message: &str) -> String {
     let quotes = message.starts_with("invalid type: ") || message.starts_with("invalid value: ");
     match message.rsplit_once(", expected ") {
+        Some((_, "f64")) if quotes => "expected a number, without quotes".into(),
+        Some((_, expected)) if quotes && expected.ends_with("usize") => {
+            "expected a positive whole number, without quotes".into()
+        }
         Some((_, expected)) if quotes => format!("expected {expected}"),
         _ => message.to_owned(),
     }

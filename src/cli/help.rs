@@ -12,25 +12,25 @@ use super::output;
 
 pub const EXAMPLES: &str = "\
 Examples:
-  whylag --demo                              A simulated cluster, to look around
-  whylag -b kafka:9092                       The dashboard
+  whylag --demo                            A simulated cluster
+  whylag -b kafka:9092                     The dashboard
   whylag -b kafka:9093 --command-config client.properties
-  whylag check -b kafka:9092 -g checkout     Why this group lags, as a report
-  whylag check --from describe.txt           Diagnose pasted --describe output
-  whylag record -b kafka:9092 -o night.rec   Save samples; replay with --from
-  whylag explain range-skew                  What a finding means";
+  whylag check -b kafka:9092 -g checkout   Why this group lags
+  whylag check --from describe.txt         Pasted --describe output
+  whylag record -b kafka:9092 -o a.rec     Save samples to replay
+  whylag explain range-skew                What a finding means";
 
 pub const CHECK: &str = "\
 Examples:
   whylag check -b kafka:9092
-  whylag check -b kafka:9092 -g 'billing-*' --format json --fail-on critical
+  whylag check -b kafka:9092 -g 'billing-*' --format json
   whylag check --from night.rec --format markdown > incident.md
 
 Exit codes:
   0  No open finding at the --fail-on level
   1  There are such findings
   2  Bad usage or input
-  3  None, but something could not be read, or a waiting backlog is undecided";
+  3  None, but something could not be read, or a backlog is undecided";
 
 pub const RECORD: &str = "\
 Examples:

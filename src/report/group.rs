@@ -6,7 +6,7 @@ use super::Report;
 use super::document::{Block, Column, Table, known};
 use super::overview::Purpose;
 use crate::advise;
-use crate::diagnose::{self, Confidence, Course, Finding, GroupSummary, Step};
+use crate::diagnose::{self, Confidence, Course, Finding, GroupSummary, Severity, Step};
 use crate::history::{CatchUp, Flow, GroupView, MemberView};
 use crate::model::figures::{self, count, exact, plural, rate, span, speed};
 use crate::model::{Roster, Time};
@@ -34,7 +34,7 @@ impl GroupPart<'_> {
         let losses = diagnosis
             .findings
             .iter()
-            .filter(|f| f.loses_data && !diagnosis.summary.contains(&f.title));
+            .filter(|f| has_deadline(f) && !diagnosis.summary.contains(&f.title));
         blocks.extend(losses.map(|loss| Block::Lead(loss.title.clone())));
         blocks.push(Block::Lines(self.facts()));
         let mut load = Some(self.load());
@@ -52,8 +52,7 @@ impl GroupPart<'_> {
             }
             blocks.extend(list("Leads to", consequences.iter().map(titled)));
             blocks.extend(load.take().into_iter().flatten());
-            // Curing the cause takes time, which records near the end of retention do not have.
-            for urgent in consequences.iter().filter(|f| f.rule == "retention-risk") {
+            for urgent in consequences.iter().filter(|f| has_deadline(f)) {
                 blocks.push(Block::Field("First", urgent.fix.clone()));
                 blocks.push(Block::Steps(urgent.steps.clone()));
             }
@@ -299,6 +298,11 @@ fn flow(flow: &Flow) -> String {
         parts.push(format!("clear in about {}", span(time)));
     }
     parts.join(", ")
+}
+
+/// Curing the cause takes time, which records near the end of retention do not have.
+fn has_deadline(finding: &Finding) -> bool {
+    finding.loses_data || finding.rule == "retention-risk" && finding.severity > Severity::Info
 }
 
 fn titled(finding: &Finding) -> String {

@@ -64,6 +64,11 @@ fn a_mistake_in_the_rules_names_its_line() {
             "[[rules.silence]]\nrules = ['hot']",
             "there is no rule `hot`",
         ),
+        (
+            "[rules.thresholds]\nhot-ratio = '3'",
+            "line 2: expected a number, without quotes",
+        ),
+        ("[rules.thresholds]\npatience\u{a0}= '1m'", "no-break space"),
         ("bootstrap.servers=kafka:9092", "line 1"),
     ] {
         let ran = check_with(config, &["--demo"]);

@@ -13,6 +13,7 @@ mod explain;
 mod imports;
 mod paste;
 mod paste_fuzz;
+mod on_a_terminal;
 mod recordings;
 mod simulated_cases;
 mod usage;

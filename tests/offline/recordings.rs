@@ -2,13 +2,14 @@
 
 use std::fs::{self, File};
 use std::process::Command;
+use std::sync::Arc;
 
 use serde_json::Value;
 use whylag::diagnose::{Monitor, Settings};
 use whylag::history::History;
-use whylag::model::{Origin, OriginKind, Sample, Time};
+use whylag::model::{Mark, Origin, OriginKind, Sample, Time};
 use whylag::report::Report;
-use whylag::source::recording::Writer;
+use whylag::source::recording::{Reader, Writer};
 
 use crate::check::demo_samples;
 use crate::support::{Finished, finish, run_whylag, wait_until, whylag};
@@ -163,4 +164,90 @@ fn a_damaged_file_is_refused_with_the_way_to_its_good_part() {
             .stdout
             .contains("range-skew")
     );
+}
+
+/// A file from elsewhere can pass its checksums and still hold what no cluster would say.
+#[test]
+fn absurd_samples_are_reported_or_refused_without_a_panic() {
+    let rounds = std::env::var("WHYLAG_FUZZ_ROUNDS").map_or(300, |n| n.parse().unwrap());
+    let demos = [
+        "range-skew",
+        "rebalance-storm",
+        "retention-risk",
+        "open-transaction",
+    ]
+    .map(demo_samples);
+    let mut reported = 0;
+    for seed in 0..rounds {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut samples: Vec<Sample> = demos[rng.usize(..4)].iter().step_by(6).cloned().collect();
+        for _ in 0..rng.usize(1..4) {
+            let (first, how) = (rng.usize(..samples.len()), rng.u64(..));
+            for sample in samples[first..].iter_mut().take(rng.usize(1..30)) {
+                spoil(sample, &mut fastrand::Rng::with_seed(how));
+            }
+        }
+        let mut file = Vec::new();
+        let mut writer = Writer::new(&mut file, &live()).unwrap();
+        samples
+            .iter()
+            .for_each(|sample| writer.write(sample).unwrap());
+
+        let outcome = std::panic::catch_unwind(|| {
+            let mut reader = Reader::open(&file[..]).unwrap();
+            let mut monitor = Monitor::new(Settings::default(), History::REPLAY_HORIZON);
+            while let Some(sample) = reader.next_sample().ok()? {
+                monitor.ingest(&sample);
+            }
+            let origin = live();
+            let report = Report::new(&monitor, &origin, None, Time::LATEST);
+            report.write_json(&mut Vec::new()).unwrap();
+            Some(report.markdown())
+        });
+        assert!(outcome.is_ok(), "seed {seed}");
+        reported += u64::from(matches!(outcome, Ok(Some(_))));
+    }
+    assert!(reported > rounds / 4, "{reported}");
+}
+
+fn spoil(sample: &mut Sample, rng: &mut fastrand::Rng) {
+    let number = [i64::MIN, -1, 0, 1, 1 << 61, i64::MAX][rng.usize(..6)];
+    let index = [i32::MIN, -1, 0, 1, 1 << 30, i32::MAX][rng.usize(..6)];
+    let group = &mut sample.groups[0];
+    let description = Arc::make_mut(group.description.as_mut().unwrap());
+    let commits = group.commits.as_mut().unwrap();
+    let partitions = sample.topics[0].partitions.as_mut().unwrap();
+    let place = rng.usize(..partitions.len());
+    let held = description.members[0]
+        .assignment
+        .iter_mut()
+        .flatten()
+        .next();
+    match (rng.usize(..17), held) {
+        (0, _) => sample.at = Time(sample.at.0.saturating_add(number)),
+        (1, _) => partitions[place].end = Ok(number),
+        (2, _) => partitions[place].start = Some(number),
+        (3, _) => partitions[place].stable = Some(number),
+        (4, _) => partitions[place].index = index,
+        (5, _) => partitions[place].marks.push(Mark {
+            at: Time(number),
+            offset: rng.i64(..) >> rng.u32(..64),
+        }),
+        (6, _) => partitions.truncate(place + 1),
+        (7, _) => commits[0].offsets[0].0 = index,
+        (8, _) => commits[0]
+            .offsets
+            .iter_mut()
+            .for_each(|commit| commit.1 = number),
+        (9, _) => commits.push(commits[0].clone()),
+        (10, Some(held)) => held.partitions.push(index),
+        (11, Some(held)) => held.topic = "elsewhere".into(),
+        (12, _) => description.members[0].generation = Some(index),
+        (13, _) => description.members.push(description.members[0].clone()),
+        (14, _) => partitions
+            .iter_mut()
+            .for_each(|partition| partition.end = Ok(number)),
+        (15, _) => sample.groups.extend_from_within(..),
+        _ => sample.deleted_groups.push(group.id.clone()),
+    }
 }
