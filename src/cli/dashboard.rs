@@ -25,7 +25,7 @@ pub fn run(args: &SourceArgs) -> Result<ExitCode> {
     let mut source = Source::open(args)?;
     let mut monitor = source.monitor();
     let recent = Recent::new(History::LIVE_HORIZON, Recent::MAX_BYTES);
-    // A file needs no second copy.
+    // A file has nothing more to come, and needs no second copy.
     let mut recent = (source.clock() != Clock::Past).then_some(recent);
     read_history(&mut source, &mut monitor, &mut recent)?;
 
@@ -38,18 +38,21 @@ pub fn run(args: &SourceArgs) -> Result<ExitCode> {
         requests,
         companion: None,
     };
-    let feeder = Feeder {
+    let feeder = recent.map(|recent| Feeder {
         source,
         recent,
+        started: false,
         updates,
         requests: request_inbox,
-    };
+    });
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
     // The scope's end waits for the feeder, so quitting cannot cut a save short.
     thread::scope(|scope| {
-        scope.spawn(|| feeder.run());
+        if let Some(feeder) = feeder {
+            scope.spawn(|| feeder.run());
+        }
         runtime.block_on(tui::run(session))
     })?;
     Ok(ExitCode::SUCCESS)
@@ -77,7 +80,8 @@ fn read_history(
 
 struct Feeder {
     source: Source,
-    recent: Option<Recent>,
+    recent: Recent,
+    started: bool,
     updates: Sender<Update>,
     requests: UnboundedReceiver<Request>,
 }
@@ -92,7 +96,6 @@ impl Feeder {
     /// Until the dashboard closes.
     fn feed(&mut self) -> Result<()> {
         let mut due = Instant::now() + self.source.interval;
-        let mut first = true;
         loop {
             match self.requests.try_recv() {
                 Ok(Request::Focus {
@@ -101,43 +104,35 @@ impl Feeder {
                 }) => self.source.focus(on_screen, troubled),
                 Ok(Request::SaveRecording) => self.notify(self.save()),
                 Err(TryRecvError::Disconnected) => return Ok(()),
-                Err(TryRecvError::Empty) => {
-                    let early = due.saturating_duration_since(Instant::now());
-                    let sampled = match self.source.clock() {
-                        Clock::Real => self.pass_on()?,
-                        Clock::Simulated if early.is_zero() => {
-                            due += self.source.interval;
-                            self.pass_on()?
-                        }
-                        clock => {
-                            thread::sleep(if clock == Clock::Past {
-                                TURN
-                            } else {
-                                early.min(TURN)
-                            });
-                            true
-                        }
-                    };
-                    if sampled && std::mem::take(&mut first) {
-                        (self.source.misses().into_iter()).for_each(|miss| self.notify(miss));
+                // The collector paces itself.
+                Err(TryRecvError::Empty) if self.source.clock() == Clock::Real => self.pass_on()?,
+                Err(TryRecvError::Empty) => match due.checked_duration_since(Instant::now()) {
+                    Some(early) => thread::sleep(early.min(TURN)),
+                    None => {
+                        due += self.source.interval;
+                        self.pass_on()?;
                     }
-                }
+                },
             }
         }
     }
 
-    /// Whether there was a sample.
-    fn pass_on(&mut self) -> Result<bool> {
+    fn pass_on(&mut self) -> Result<()> {
         let Next::Sample(sample) = self.source.next()? else {
-            return Ok(false);
+            return Ok(());
         };
         let sample = Arc::new(sample);
         self.send(Update::Sample(sample.clone()));
-        if let Some(Err(error)) = self.recent.as_mut().map(|recent| recent.push(&sample)) {
-            self.recent = None;
-            self.notify(format!("Saving is off: {error}"));
+        if !std::mem::replace(&mut self.started, true) {
+            self.source
+                .misses()
+                .into_iter()
+                .for_each(|miss| self.notify(miss));
         }
-        Ok(true)
+        if let Err(error) = self.recent.push(&sample) {
+            self.notify(format!("Not kept for saving: {error}"));
+        }
+        Ok(())
     }
 
     fn send(&self, update: Update) {
@@ -151,11 +146,8 @@ impl Feeder {
 
     /// What came of it, for the user.
     fn save(&self) -> String {
-        match self.recent.as_ref().and_then(Recent::snapshot) {
-            None if self.source.clock() == Clock::Past => {
-                "This came from a file, so there is nothing new to save".into()
-            }
-            None => "There is nothing to save".into(),
+        match self.recent.snapshot() {
+            None => "There is nothing to save yet".into(),
             Some(held) => match save(&held, &self.source.origin()) {
                 Ok(name) => format!("Saved {} to {name}", span(held.last.since(held.first))),
                 Err(error) => format!("{error:#}"),

@@ -6,7 +6,7 @@ use super::Report;
 use super::document::{Block, Column, Table, known};
 use super::overview::Purpose;
 use crate::advise;
-use crate::diagnose::{self, Confidence, Course, Finding, GroupSummary, Severity, Step};
+use crate::diagnose::{self, Confidence, Course, Finding, GroupSummary, Step};
 use crate::history::{CatchUp, Flow, GroupView, MemberView};
 use crate::model::figures::{self, count, exact, plural, rate, span, speed};
 use crate::model::{Roster, Time};
@@ -31,11 +31,11 @@ impl GroupPart<'_> {
             Block::Subject(diagnosis.health, view.id.to_string()),
             Block::Lead(diagnosis.summary.clone()),
         ];
-        let losses = diagnosis
-            .findings
-            .iter()
-            .filter(|f| has_deadline(f) && !diagnosis.summary.contains(&f.title));
-        blocks.extend(losses.map(|loss| Block::Lead(loss.title.clone())));
+        let findings = diagnosis.findings.iter();
+        let losses = findings.clone().filter(|finding| finding.loses_data);
+        let deadlines = findings.filter_map(|finding| finding.urgent.as_deref());
+        let urgent = (losses.chain(deadlines)).find(|f| !diagnosis.summary.contains(&f.title));
+        blocks.extend(urgent.map(|finding| Block::Lead(finding.title.clone())));
         blocks.push(Block::Lines(self.facts()));
         let mut load = Some(self.load());
         let causes = diagnosis
@@ -52,10 +52,6 @@ impl GroupPart<'_> {
             }
             blocks.extend(list("Leads to", consequences.iter().map(titled)));
             blocks.extend(load.take().into_iter().flatten());
-            for urgent in consequences.iter().filter(|f| has_deadline(f)) {
-                blocks.push(Block::Field("First", urgent.fix.clone()));
-                blocks.push(Block::Steps(urgent.steps.clone()));
-            }
             if is_new {
                 let (fix, steps) = self.report.advice(view, finding);
                 blocks.extend(remedy(fix, steps));
@@ -298,11 +294,6 @@ fn flow(flow: &Flow) -> String {
         parts.push(format!("clear in about {}", span(time)));
     }
     parts.join(", ")
-}
-
-/// Curing the cause takes time, which records near the end of retention do not have.
-fn has_deadline(finding: &Finding) -> bool {
-    finding.loses_data || finding.rule == "retention-risk" && finding.severity > Severity::Info
 }
 
 fn titled(finding: &Finding) -> String {

@@ -13,8 +13,8 @@ fn the_dashboard_takes_its_data_from_a_pipe_and_its_keys_from_the_terminal() {
         let binary = env!("CARGO_BIN_EXE_whylag");
         let mut terminal = Terminal::run(Command::new("bash").args(["-c", script, binary, file]));
         terminal.wait_for(group);
-        terminal.press("w");
-        terminal.wait_for("nothing new to save");
+        terminal.press("2");
+        terminal.wait_for("COMMIT");
         terminal.press("q");
         assert_eq!(terminal.exit_code_once_restored(), 0);
     }
