@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -69,19 +69,24 @@ impl Config {
     pub fn load(flag: Option<&Path>) -> Result<Self> {
         let variable = std::env::var_os("WHYLAG_CONFIG").filter(|path| !path.is_empty());
         let named = flag.map(PathBuf::from).or(variable.map(PathBuf::from));
-        let optional = named.is_none();
+
         let usual = || {
             let base = etcetera::choose_base_strategy().ok()?;
             Some(base.config_dir().join("whylag/config.toml"))
         };
-        let Some(path) = named.or_else(usual) else {
-            return Ok(Self::default());
-        };
+        let optional = named.is_none();
+        let path = named.or_else(usual).unwrap_or_default();
+        // A home that cannot be entered, as in some containers, holds no config either.
+        if optional && !path.exists() {
+            return Ok(Self {
+                path,
+                ..Self::default()
+            });
+        }
         let mut bytes = Vec::new();
-        match File::open(&path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
-            Err(error) if optional && error.kind() == ErrorKind::NotFound => 0,
-            read => read.with_context(|| format!("cannot read {}", path_name(&path)))?,
-        };
+        File::open(&path)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {}", path_name(&path)))?;
         Self::parse(path, &bytes)
     }
 

@@ -102,7 +102,7 @@ pub(super) fn follow(
     limit: Option<Duration>,
     mut take: impl FnMut(&Source, &Sample) -> Result<Step>,
 ) -> Result<Ending> {
-    let interrupt = Interrupt::catch()?;
+    let interrupt = Interrupt::catch_all_but_hangup()?;
     let bar = progress::fraction_bar(label);
     let mut start: Option<(Time, Instant)> = None;
     let mut status = String::from("connecting");

@@ -38,6 +38,16 @@ fn the_flag_beats_the_variable_which_beats_the_usual_place() {
 }
 
 #[test]
+fn a_home_that_is_no_folder_is_no_obstacle() {
+    finish(
+        whylag()
+            .args(["check", "--demo=healthy"])
+            .env("XDG_CONFIG_HOME", "/dev/null"),
+    )
+    .success();
+}
+
+#[test]
 fn thresholds_reach_the_rules() {
     let demo = ["--demo=eager-at-scale", "--fail-on", "info"];
     assert_eq!(check_with("", &demo).code, Some(1));

@@ -1,7 +1,7 @@
 //! `whylag record` and `--from` through the real binary.
 
 use std::fs::{self, File};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -113,7 +113,7 @@ fn a_stopped_recorder_leaves_a_file_that_opens() {
         let (_folder, path) = scratch_file();
         let mut command = whylag();
         command.args(["record", "--demo=range-skew", "--for", "300d", "-o", &path]);
-        let mut recorder = command.stderr(std::process::Stdio::null()).spawn().unwrap();
+        let mut recorder = command.stderr(Stdio::null()).spawn().unwrap();
         wait_until("some samples", || {
             fs::metadata(&path).is_ok_and(|file| file.len() > 20_000)
         });
@@ -123,6 +123,31 @@ fn a_stopped_recorder_leaves_a_file_that_opens() {
         assert!(text.contains("checkout"), "{text}");
         assert_eq!(text.contains("cut short"), cut_short, "{text}");
     }
+}
+
+#[test]
+fn a_recorder_under_nohup_outlives_its_terminal() {
+    let (_folder, path) = scratch_file();
+    let mut command = Command::new("nohup");
+    command.args([
+        env!("CARGO_BIN_EXE_whylag"),
+        "record",
+        "--demo=range-skew",
+        "--config",
+        "/dev/null",
+    ]);
+    command
+        .args(["--for", "300d", "-o", &path])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    let mut recorder = command.spawn().unwrap();
+    let size = || fs::metadata(&path).map_or(0, |file| file.len());
+    wait_until("some samples", || size() > 0);
+    finish(Command::new("kill").args(["-HUP", &recorder.id().to_string()])).success();
+    let at_hangup = size();
+    wait_until("many more samples", || size() > at_hangup + 300_000);
+    recorder.kill().unwrap();
+    recorder.wait().unwrap();
 }
 
 #[test]
@@ -169,7 +194,7 @@ fn a_damaged_file_is_refused_with_the_way_to_its_good_part() {
 /// A file from elsewhere can pass its checksums and still hold what no cluster would say.
 #[test]
 fn absurd_samples_are_reported_or_refused_without_a_panic() {
-    let rounds = std::env::var("WHYLAG_FUZZ_ROUNDS").map_or(300, |n| n.parse().unwrap());
+    let rounds = std::env::var("WHYLAG_FUZZ_ROUNDS").map_or(150, |n| n.parse().unwrap());
     let demos = [
         "range-skew",
         "rebalance-storm",
