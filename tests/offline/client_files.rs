@@ -128,6 +128,32 @@ fn an_override_wins_under_either_name() {
 }
 
 #[test]
+fn config_providers_fill_in_their_values() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("user"), "ops\n").unwrap();
+    std::fs::write(folder.path().join("secrets"), format!("kafka={SECRET}")).unwrap();
+    let (folder, package) = (
+        folder.path().display(),
+        "org.apache.kafka.common.config.provider",
+    );
+    let text = format!(
+        "{PLAIN}config.providers=dir, file,env\nclient.id=at ${{env:PATH}}\n\
+         config.providers.dir.class={package}.DirectoryConfigProvider\n\
+         config.providers.file.class={package}.FileConfigProvider\n\
+         config.providers.env.class={package}.EnvVarConfigProvider\n\
+         {JAAS} username='${{dir:{folder}:user}}' password='${{file:{folder}/secrets:kafka}}';"
+    );
+    let connection = load_with_broker(&text).unwrap();
+    assert!(login_of(&connection).ends_with(&format!(" ops {SECRET}")));
+    assert_eq!(
+        connection.client_config().get("client.id"),
+        Some(&*format!("at {}", std::env::var("PATH").unwrap()))
+    );
+    let said = load_with_broker(&text.replace("secrets:kafka", "secrets:other")).unwrap_err();
+    assert!(said.contains("password in sasl.jaas.config") && said.contains("placeholder"));
+}
+
+#[test]
 fn what_the_protocol_does_not_use_is_left_alone() {
     let stale =
         "security.protocol=PLAINTEXT\nssl.truststore.location=/gone.jks\nsasl.jaas.config=broken '";

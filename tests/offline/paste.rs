@@ -80,10 +80,12 @@ fn every_shape_gives_the_same_group() {
             "{name}"
         );
         assert!(!notes(&run).contains("line"), "{name}: {}", notes(&run));
+        // Range would not leave the old format's seventh partition without an owner.
+        let hides_range = members.is_empty() || name == "old-owner-column.txt";
         let rules = column(&groups[0]["findings"], "rule");
         assert_eq!(
             rules,
-            if members.is_empty() {
+            if hides_range {
                 json!([])
             } else {
                 json!(["range-skew"])
@@ -91,6 +93,15 @@ fn every_shape_gives_the_same_group() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn a_partition_of_unknown_lag_is_kept() {
+    let group = &check(sample("old-owner-column.txt")).json()["groups"][0];
+    assert_eq!(
+        column(&group["partitions"], "lag"),
+        json!([null, 2200, 1790, 2900, 7, 2140, 5])
+    );
 }
 
 #[test]
@@ -245,7 +256,7 @@ fn rows_cut_before_their_owners_do_not_make_every_member_idle() {
 #[test]
 fn each_group_keeps_the_lag_that_was_printed_for_it() {
     let run = check(format!(
-        "{HEADER}a t 0 5000000000 5000000900 900 - - -\n\n{HEADER}b t 0 1 3 2 - - -\n\n{HEADER}c t 0 - 3 - c-1 /192.0.2.1 c"
+        "{HEADER}a t 0 5000000000 5000000900 900 - - -\n\n{HEADER}b t 0 1 3 2 - - -\n\n{HEADER}c t 0 - 3 - - - -"
     ));
     let mut lags = Vec::from_iter(
         run.json()["groups"]

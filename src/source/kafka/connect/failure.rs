@@ -149,11 +149,9 @@ impl<'a> Complaint<'a> {
     fn of_tls(&self, native: &Native) -> Option<Failure> {
         let address = self.address;
         if !native.uses_tls() {
-            let is_cut_short = self.says(&[
-                "requesting ApiVersion",
-                "Invalid response size",
-                "in state APIVERSION_QUERY",
-            ]);
+            // A broker that is only frozen is not probed, since that would wait for it too.
+            let is_cut_short = self.says(&["Invalid response size"])
+                || self.says(&["Disconnected"]) && self.says(&["in state APIVERSION_QUERY"]);
             let protocol = if native.uses_sasl() {
                 "SASL_SSL"
             } else {

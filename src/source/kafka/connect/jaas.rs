@@ -72,6 +72,9 @@ struct Login {
 type Parsed<T> = Result<T, &'static str>;
 
 fn parse(text: &str) -> Parsed<Login> {
+    if text.starts_with(['"', '\'']) {
+        return Err("is wrapped in quotes, which a properties file keeps as part of the value");
+    }
     let mut rest = text.chars().peekable();
     let module = word(&mut rest, "=;");
     let flag = word(&mut rest, "=;").to_ascii_lowercase();

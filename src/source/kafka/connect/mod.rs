@@ -18,6 +18,7 @@ mod msk;
 mod native;
 mod oauth;
 mod probe;
+mod providers;
 mod sasl;
 mod settings;
 mod stores;
@@ -61,6 +62,7 @@ impl Connection {
         let mut settings = Settings::default();
         if let Some(file) = file {
             file::read(file, &mut settings)?;
+            providers::fill_in(&mut settings);
         }
         for (key, value) in overrides {
             settings.add_override(key, value);

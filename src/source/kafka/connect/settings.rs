@@ -101,8 +101,8 @@ impl Setting {
     pub fn checked(self) -> Result<Self> {
         if is_placeholder(self.text()) {
             bail!(
-                "{self} is still a placeholder: fill it in, or give the value with -X or in a \
-                 context"
+                "{self} is still a placeholder: fill it in, or check its config provider, or give \
+                 the value with -X or in a context"
             );
         }
         if self.text().contains(['\0', char::REPLACEMENT_CHARACTER]) {
@@ -227,6 +227,12 @@ impl Settings {
             taken.extend(self.take(&key)?.map(|setting| (rest, setting)));
         }
         Ok(taken)
+    }
+
+    pub fn rewrite(&mut self, change: impl Fn(&str) -> String) {
+        for setting in self.by_key.values_mut() {
+            setting.value = change(setting.text()).into();
+        }
     }
 
     pub fn discard(&mut self, unwanted: impl Fn(&str) -> bool) {
