@@ -2,11 +2,11 @@
 
 use super::situation::typical_speed;
 use super::steps::Guide;
-use super::{Client, Plan, Situation, Unit, WhatIf};
+use super::{Client, Finish, Plan, Situation, WhatIf};
 use crate::assign::{self, Assignor};
 use crate::diagnose::{Churn, Finding, Remedy, Step};
-use crate::history::{Capacity, GroupView, Pace};
-use crate::model::figures::{list, plural, rate};
+use crate::history::{Capacity, GroupView, MemberView, Pace};
+use crate::model::figures::{exact, list, plural, rate, span};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Advice {
@@ -37,6 +37,11 @@ fn own_advice(view: &GroupView, finding: &Finding, client: Client) -> Advice {
     if finding.remedy == Remedy::AsWritten {
         return as_written();
     }
+    let client = if view.is_streams() {
+        Client::Java
+    } else {
+        client
+    };
     let situation = Situation::of(view).ok();
     let guide = Guide {
         view,
@@ -71,7 +76,7 @@ impl Guide<'_> {
             fix,
             steps,
             what_if: None,
-            depends_on_client: true,
+            depends_on_client: !self.view.is_streams(),
         }
     }
 
@@ -154,14 +159,15 @@ fn growth(what_if: &WhatIf, plan: &Plan) -> String {
 fn reassign(guide: &Guide) -> Option<Advice> {
     let situation = guide.situation?;
     let Some(assignor) = situation.better_assignor() else {
-        let peak = situation.today().peak;
+        let today = situation.today();
+        if today.members.iter().any(|member| member.overloaded) {
+            return guide.recommend(situation, situation.scale_out()?);
+        }
         let fix = format!(
-            "No other assignor is sure to lower the busiest consumer's {peak}. Leave it as it is."
+            "No other assignor is sure to lower the busiest consumer's {}. Leave it as it is.",
+            today.peak
         );
-        return Some(Advice {
-            fix,
-            ..Advice::default()
-        });
+        return Some(guide.no_plan(fix));
     };
     let switch = WhatIf {
         assignor,
@@ -182,13 +188,23 @@ fn resize(guide: &Guide) -> Option<Advice> {
         return resize_without_plan(guide);
     };
     let today = situation.today();
-    let strained = |speed| !assign::is_lower(today.peak.expected, speed);
-    let is_behind = !matches!(guide.view.flow.pace, Pace::KeepingUp | Pace::Draining);
+    let is_strained =
+        |member: &MemberView| matches!(member.flow.pace, Pace::Growing(_) | Pace::Holding);
+    let falls_short = today.members.iter().any(|member| member.overloaded)
+        || guide.view.members.iter().any(is_strained);
+    let has_margin = |speed: f64| assign::is_lower(today.peak.expected, speed);
     let Some(speed) = situation
         .measured_speed()
-        .filter(|&speed| is_behind && strained(speed))
+        .filter(|&speed| falls_short && !has_margin(speed))
     else {
-        return scale_in(guide, situation, &today);
+        return match today.catch_up.expected {
+            _ if today.members.len() > today.owners.len() => scale_in(guide, situation, &today),
+            Finish::In(time) if !falls_short => Some(guide.no_plan(format!(
+                "No change is needed now: the backlog will be gone in about {}.",
+                span(time)
+            ))),
+            _ => None,
+        };
     };
     match situation.scale_out().or_else(|| situation.add_partitions()) {
         Some(what_if) => guide.recommend(situation, what_if),
@@ -201,10 +217,8 @@ fn resize(guide: &Guide) -> Option<Advice> {
 
 fn scale_in(guide: &Guide, situation: &Situation, today: &Plan) -> Option<Advice> {
     let idle = today.members.iter().filter(|member| member.partitions == 0);
-    let (idle, consumers) = (
-        Some(list(idle.map(|m| &m.label))).filter(|_| today.idle > 0)?,
-        today.members.len() - today.idle,
-    );
+    let idle = list(idle.map(|member| &member.label));
+    let consumers = Some(today.members.len() - today.idle).filter(|&working| working > 0)?;
     let fix = format!(
         "More consumers cannot help. Scale down to {consumers} with no loss of speed, or keep {} on stand-by.",
         today.idle
@@ -327,7 +341,7 @@ fn rebalance_incrementally(guide: &Guide) -> Option<Advice> {
             format!(
                 "Move to {assignor}: losing a consumer pauses {}, not {}.{}",
                 plural(after.paused, "partition"),
-                Unit::Partitions.short(today.paused as f64),
+                exact(today.paused as u64),
                 join_catch(situation, assignor)
             ),
             guide.switch_to(assignor),

@@ -44,13 +44,20 @@ impl Finish {
 
     /// A group finishes when its last member does.
     pub(super) fn later(self, other: Self) -> Self {
-        let key = |finish: &Self| match *finish {
+        std::cmp::max_by_key(self, other, Self::rank)
+    }
+
+    pub(super) fn sooner(self, other: Self) -> Self {
+        std::cmp::min_by_key(self, other, Self::rank)
+    }
+
+    fn rank(&self) -> (u8, Duration) {
+        match *self {
             Self::Done => (0, Duration::ZERO),
             Self::In(time) | Self::Within(time) => (1, time),
             Self::Unknown => (2, Duration::ZERO),
             Self::Never => (3, Duration::ZERO),
-        };
-        std::cmp::max_by_key(self, other, key)
+        }
     }
 
     pub fn time(self) -> Option<Duration> {
@@ -82,6 +89,8 @@ impl fmt::Display for Finish {
 /// The time to clear the backlog, once the change has been made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outlook {
+    /// If the assignor makes the best of its choices.
+    pub best: Finish,
     /// For the assignment that the plan draws.
     pub expected: Finish,
     /// If the assignor makes the worst of its choices.
@@ -89,6 +98,14 @@ pub struct Outlook {
 }
 
 impl Outlook {
+    pub(super) fn certain(finish: Finish) -> Self {
+        Self {
+            best: finish,
+            expected: finish,
+            worst: finish,
+        }
+    }
+
     /// The worst case, where it differs enough to matter.
     fn notable_worst(self) -> Option<Finish> {
         match (self.expected.time(), self.worst.time()) {
@@ -111,15 +128,21 @@ impl Outlook {
     }
 }
 
-/// `about 2m40s`, `2m40s to 6m`, `about 2m40s, at worst never`.
+/// `about 2m40s`, or where the assignor's choice matters, `2m40s to 6m` or `2m40s to never`.
 impl fmt::Display for Outlook {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let bare = |finish: Finish| finish.time().map_or(finish.to_string(), span);
         match (self.expected, self.notable_worst()) {
-            (expected, None) => expected.fmt(f),
-            (Finish::In(from), Some(Finish::In(to))) => {
-                f.pad(&format!("{} to {}", span(from), span(to)))
+            (Finish::Never, _) if self.best != Finish::Never => {
+                f.pad(&format!("{} to never", bare(self.best)))
             }
-            (expected, Some(worst)) => f.pad(&format!("{expected}, at worst {worst}")),
+            (expected, None) => expected.fmt(f),
+            (_, Some(worst @ Finish::Within(_))) => worst.fmt(f),
+            (expected, Some(worst)) => f.pad(&format!(
+                "{} to {}",
+                bare(self.best.sooner(expected)),
+                bare(worst)
+            )),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod client;
+mod comparison;
 mod cure;
 mod forecast;
 mod outcome;
@@ -15,6 +16,7 @@ mod yardstick;
 
 pub use advice::{Advice, advice};
 pub use client::Client;
+pub use comparison::{Candidate, Comparison};
 pub use forecast::{Finish, Outlook};
 pub use outcome::{Outcome, OutcomeRow, outcome};
 pub use plan::{Peak, Plan, Rebalance, Share, Unit};

@@ -113,6 +113,8 @@ pub struct Rebalance {
     pub moved: usize,
     /// Partitions that nobody reads while it runs.
     pub paused: usize,
+    /// The owners before it, among the members that stay. `None` if a restart forgets them.
+    pub before: Option<Owners>,
     /// Under cooperative sticky, the owners between its two rounds, if it needs both.
     pub first_round: Option<Owners>,
 }

@@ -47,6 +47,7 @@ impl Situation {
                     .filter(|(a, b)| a.is_some() && a != b)
                     .count(),
                 paused: today.iter().flatten().count(),
+                before: None,
                 first_round: None,
             }),
             None => None,
@@ -84,7 +85,7 @@ impl Situation {
     }
 
     /// Today's members under an assignor. Another than today's starts afresh.
-    fn settled_under(&self, assignor: Assignor) -> Owners {
+    pub(super) fn settled_under(&self, assignor: Assignor) -> Owners {
         match &self.owners {
             Some(owners) if self.assignor == Some(assignor) => owners.clone(),
             _ => assignor.assign(&self.layout, &Owners::new()),
@@ -114,6 +115,7 @@ impl Situation {
         Rebalance {
             moved: owned - stayed,
             paused: if incremental { owned - stayed } else { owned },
+            before: Some(carried.clone()),
             first_round: (assignor == Assignor::CooperativeSticky)
                 .then(|| assign::first_round(carried, after))
                 .filter(|first| first != after),
@@ -164,10 +166,7 @@ impl Situation {
                 worst: peak,
             },
             rebalance: None,
-            catch_up: Outlook {
-                expected: finish,
-                worst: finish,
-            },
+            catch_up: Outlook::certain(finish),
             notes: Vec::new(),
             owners,
             members,
@@ -186,6 +185,11 @@ impl Situation {
         if self.unit == Unit::Records && !loads_are_fixed {
             let unlucky = Finish::of_member(plan.peak.worst, worst(&changed.backlog), self.speed);
             plan.catch_up.worst = plan.catch_up.expected.later(unlucky);
+            if plan.peak.is_open() && plan.unread == 0 {
+                let even_backlog = assign::peak_floor(layout, &changed.backlog);
+                let lucky = Finish::of_member(plan.peak.best, even_backlog, self.speed);
+                plan.catch_up.best = plan.catch_up.expected.sooner(lucky);
+            }
         }
     }
 
@@ -222,7 +226,7 @@ impl Situation {
                 "New members are drawn last. Their real place in the order changes the moves.",
             ),
             (
-                grows && !self.layout.has_equal_subscriptions(),
+                what_if.consumers > self.seats.len() && !self.layout.has_equal_subscriptions(),
                 "New members are taken to subscribe as the busiest one does.",
             ),
             (

@@ -106,8 +106,8 @@ impl Situation {
 
     /// The member whose loss frees the most load, for [`WhatIf::lost`].
     pub fn busiest(&self) -> usize {
-        let loads = (self.owners.iter())
-            .flat_map(|owners| assign::loads(&self.layout, owners, &self.weights));
+        let owners = self.settled_under(self.as_is().assignor);
+        let loads = assign::loads(&self.layout, &owners, &self.weights).into_iter();
         let busiest = loads.enumerate().min_by(|a, b| b.1.total_cmp(&a.1));
         busiest.map_or(0, |(member, _)| member)
     }

@@ -1,5 +1,7 @@
 //! A change to try, and the group that it would leave.
 
+use std::cell::LazyCell;
+
 use super::situation::Seat;
 use super::{Refusal, Situation, Unit};
 use crate::assign::{Assignor, Layout, Owners, Subscriber};
@@ -108,7 +110,7 @@ impl Situation {
             members.push(self.layout.members[member].clone());
             seats.push(self.seats[member].clone());
         }
-        let model = &self.layout.members[self.busiest()];
+        let model = LazyCell::new(|| &self.layout.members[self.busiest()]);
         for number in 1..=running - members.len() {
             members.push(Subscriber {
                 // Its real place in Kafka's order is unknown. This id sorts it last.

@@ -8,7 +8,7 @@ use super::{Refusal, Situation, Unit, WhatIf};
 use crate::assign::{self, Assignor};
 use crate::history::Capacity;
 use crate::model::PartitionId;
-use crate::model::figures::{plural, rate};
+use crate::model::figures::{exact, plural, rate};
 
 /// Partitions to assign while trying consumer counts one by one. Past that, the search halves.
 const SCAN_BUDGET: usize = 50_000;
@@ -48,23 +48,23 @@ impl Yardstick {
 
     /// One sentence on how many consumers to run.
     pub fn on_size(&self) -> String {
-        let spare = format!(
-            "past {} they get no partition",
-            plural(self.useful, "consumer")
-        );
-        match (self.enough, self.speed) {
+        let needed = match (
+            self.enough.map(|count| plural(count, "consumer")),
+            self.speed,
+        ) {
             (Some(enough), Capacity::Measured(speed)) => {
-                format!(
-                    "At {} each it takes {enough} to keep up; {spare}.",
-                    rate(speed)
-                )
+                format!("At {} each it takes {enough} to keep up. ", rate(speed))
             }
-            (Some(enough), _) => format!("It takes at most {enough} to keep up; {spare}."),
+            (Some(enough), _) => format!("It takes at most {enough} to keep up. "),
             (None, Capacity::Measured(speed)) => {
-                format!("At {} each no number keeps up; {spare}.", rate(speed))
+                format!("At {} each no number of consumers keeps up. ", rate(speed))
             }
-            (None, _) => format!("P{}.", &spare[1..]),
-        }
+            (None, _) => String::new(),
+        };
+        format!(
+            "{needed}More than {} would leave some idle.",
+            exact(self.useful as u64)
+        )
     }
 }
 

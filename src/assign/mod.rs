@@ -9,6 +9,8 @@ mod leveller;
 mod load;
 mod ordered;
 mod sticky;
+#[cfg(test)]
+mod tests;
 
 pub use assignor::Assignor;
 pub use bounds::{best_peak, worst_peak};

@@ -1,15 +1,244 @@
-//! `whylag simulate`.
+//! `whylag simulate`: assignors side by side, on a described layout or a real group.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
-use clap::Args;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
 
 use super::args::SourceArgs;
+use super::output;
+use super::watch::{Watched, watch};
+use crate::advise::{Situation, Sketch, SketchTopic, WhatIf};
+use crate::assign::Assignor;
+use crate::history::GroupView;
+use crate::model::figures::{list, parse_span, plural};
+use crate::model::{Name, OriginKind, Time};
+use crate::report::plans;
+
+/// Far above any real topic, and low enough that sums stay exact.
+const MAX_RATE: f64 = 1e12;
 
 #[derive(Args)]
-pub struct SimulateArgs {}
+pub struct SimulateArgs {
+    /// A layout: each topic's partitions, and its records a second if you know, as a:5,b:5@300
+    #[arg(long, value_name = "NAME:COUNT[@RATE],...")]
+    topics: Vec<String>,
+    /// How many consumers the layout has. For a real group, the same as --scale-to
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    consumers: Option<usize>,
+    /// A consumer of the layout that reads only some topics, as C1:a,b (repeatable)
+    #[arg(long, value_name = "CONSUMER:TOPICS", requires = "topics")]
+    subscribe: Vec<String>,
+    /// Records a second that one consumer of the layout can handle
+    #[arg(long, value_name = "RATE", requires = "topics", value_parser = parse_speed)]
+    speed: Option<f64>,
+    /// Records waiting in the layout
+    #[arg(long, value_name = "N", requires = "speed")]
+    backlog: Option<u64>,
+    /// Only these assignors (repeatable) [default: all]
+    #[arg(long = "assignor", value_name = "NAME", value_delimiter = ',', value_parser = assignor_parser())]
+    assignors: Vec<Assignor>,
+    /// What if the group had this many consumers
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    scale_to: Option<usize>,
+    /// What if it lost this consumer [default: the busiest]
+    #[arg(long, value_name = "CONSUMER")]
+    lose: Option<Option<String>>,
+    /// What if each topic had this many more partitions
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    add_partitions: Option<usize>,
+    /// How long to measure a real group [default: until it is diagnosed]
+    #[arg(long = "for", value_name = "TIME", value_parser = parse_span, conflicts_with = "topics")]
+    span: Option<Duration>,
+    /// How to print the plans
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
 
-pub fn run(_: SimulateArgs, _: &SourceArgs) -> Result<ExitCode> {
-    bail!("not built yet")
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn run(args: SimulateArgs, source: &SourceArgs) -> Result<ExitCode> {
+    let is_described = !args.topics.is_empty();
+    let names_group = source.is_given() || !source.groups.is_empty();
+    ensure!(
+        !(is_described && names_group),
+        "--topics describes a layout of its own: give either that or a real group"
+    );
+    ensure!(
+        is_described || source.is_given(),
+        "describe a layout, as in `--topics a:5,b:5 --consumers 3`, or name a real group, as in `-b HOST:PORT -g GROUP`"
+    );
+    let scale_to = args.scale_to.or(args.consumers.filter(|_| !is_described));
+    // Before any wait for a cluster.
+    ensure!(scale_to != Some(0), "A plan needs at least one consumer.");
+
+    let watched = (!is_described)
+        .then(|| watch(source, args.span))
+        .transpose()?;
+    let view = watched.as_ref().map(only_group).transpose()?;
+    let situation = match &view {
+        Some(view) => {
+            Situation::of(view).with_context(|| format!("cannot plan for {}", view.id))?
+        }
+        None => Situation::described(&sketch(&args)?)?,
+    };
+    let as_is = situation.as_is();
+    let what_if = WhatIf {
+        consumers: scale_to.unwrap_or(as_is.consumers),
+        lost: args
+            .lose
+            .as_ref()
+            .map(|name| lost(&situation, name.as_deref()))
+            .transpose()?,
+        added_partitions: args.add_partitions.unwrap_or(0),
+        ..as_is
+    };
+    let comparison = situation.compare(&what_if, &chosen(&args.assignors))?;
+
+    let group = view.as_ref().map(|view| &view.id);
+    let origin = watched.as_ref().map(|watched| &watched.origin);
+    let simulated = origin.is_some_and(|origin| origin.kind == OriginKind::Simulated);
+    for note in origin.iter().flat_map(|origin| &origin.notes) {
+        output::tell(&format!("whylag: {note}"));
+    }
+    let heading =
+        group.map(|id| format!("Group {id}{}", if simulated { " (simulated)" } else { "" }));
+    output::print(&match args.format {
+        Format::Text => plans::text(heading.as_deref(), &comparison, output::width()),
+        Format::Json => plans::json(group, simulated, &comparison),
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn only_group(watched: &Watched) -> Result<GroupView> {
+    let groups = watched.monitor.overview(Time::LATEST);
+    let [group] = &groups[..] else {
+        ensure!(!groups.is_empty(), "the source shows no group");
+        let names = list(groups.iter().map(|group| &group.id));
+        bail!(
+            "choose one of the {} with -g: {names}",
+            plural(groups.len(), "group")
+        );
+    };
+    if let Some(problem) = &group.problem {
+        bail!("cannot read {}: {problem}", group.id);
+    }
+    let view = watched.monitor.history().group(&group.id, Time::LATEST);
+    view.with_context(|| format!("cannot read {}", group.id))
+}
+
+fn lost(situation: &Situation, name: Option<&str>) -> Result<usize> {
+    let Some(name) = name else {
+        return Ok(situation.busiest());
+    };
+    situation.member(name).with_context(|| {
+        let labels = situation
+            .today()
+            .members
+            .into_iter()
+            .map(|member| member.label);
+        format!(
+            "there is no consumer `{}`; there are {}",
+            Name::from(name),
+            list(labels)
+        )
+    })
+}
+
+/// In the order given, once each.
+fn chosen(assignors: &[Assignor]) -> Vec<Assignor> {
+    let mut chosen = Assignor::ALL.to_vec();
+    if !assignors.is_empty() {
+        chosen.retain(|assignor| assignors.contains(assignor));
+        chosen.sort_by_key(|assignor| assignors.iter().position(|given| given == assignor));
+    }
+    chosen
+}
+
+fn assignor_parser() -> impl TypedValueParser<Value = Assignor> {
+    PossibleValuesParser::new(Assignor::ALL.map(Assignor::name))
+        .try_map(|name| Assignor::from_name(&name).ok_or("not an assignor"))
+}
+
+fn sketch(args: &SimulateArgs) -> Result<Sketch> {
+    Ok(Sketch {
+        topics: args
+            .topics
+            .iter()
+            .flat_map(|text| items(text))
+            .map(parse_topic)
+            .collect::<Result<_>>()?,
+        consumers: args
+            .consumers
+            .context("say how many consumers the layout has, as in `--consumers 3`")?,
+        subscriptions: args
+            .subscribe
+            .iter()
+            .map(|text| parse_subscription(text))
+            .collect::<Result<_>>()?,
+        speed: args.speed,
+        backlog: args.backlog.unwrap_or(0),
+    })
+}
+
+fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+}
+
+fn parse_topic(text: &str) -> Result<SketchTopic> {
+    let wrong = |what: &str| anyhow!("`{}` in --topics: {what}", Name::from(text));
+    let (name, size) = (text.split_once(':'))
+        .filter(|(name, _)| !name.trim().is_empty())
+        .ok_or_else(|| wrong("expected a name and its partitions, as in orders:6"))?;
+    let (count, rate) = size
+        .split_once('@')
+        .map_or((size, None), |(count, rate)| (count, Some(rate)));
+    let partitions = match count.trim().parse::<usize>() {
+        Ok(partitions) => partitions,
+        // Left to the limit on partitions, which names itself.
+        Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => usize::MAX,
+        Err(_) => return Err(wrong("the partitions must be a whole number")),
+    };
+    let rate = rate.map(parse_rate).transpose().map_err(wrong)?;
+    Ok(SketchTopic {
+        name: name.trim().into(),
+        partitions,
+        rate,
+    })
+}
+
+fn parse_subscription(text: &str) -> Result<(Name, Vec<Name>)> {
+    let (consumer, topics) = (text.split_once(':'))
+        .filter(|(_, topics)| items(topics).next().is_some())
+        .with_context(|| {
+            format!(
+                "`{}` in --subscribe: expected a consumer and its topics, as in C1:a,b",
+                Name::from(text)
+            )
+        })?;
+    Ok((
+        consumer.trim().into(),
+        items(topics).map(Name::from).collect(),
+    ))
+}
+
+fn parse_rate(text: &str) -> Result<f64, &'static str> {
+    let rate = text.trim().trim_end_matches("/s").parse::<f64>().ok();
+    rate.filter(|rate| rate.is_sign_positive() && *rate <= MAX_RATE)
+        .ok_or("expected records a second, as a plain number up to 1e12")
+}
+
+fn parse_speed(text: &str) -> Result<f64, &'static str> {
+    let speed = parse_rate(text)?;
+    (speed > 0.0)
+        .then_some(speed)
+        .ok_or("a consumer's speed must be above 0")
 }

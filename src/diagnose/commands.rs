@@ -5,7 +5,7 @@ use crate::model::{Name, PartitionId};
 const SERVER: &str = "--bootstrap-server \"$BOOTSTRAP\"";
 
 /// `flag value`, joined by `=` where the value could pass for a flag.
-fn option(flag: &str, value: &Name) -> String {
+pub fn option(flag: &str, value: &Name) -> String {
     let joint = if value.raw().starts_with('-') {
         '='
     } else {
@@ -24,6 +24,12 @@ pub fn group(id: &Name, rest: &str) -> String {
 pub fn topic_setting(topic: &Name, rest: &str) -> String {
     let topic = option("--entity-name", topic);
     format!("kafka-configs.sh {SERVER} --entity-type topics {topic} {rest}")
+}
+
+pub fn add_partitions(topic: &Name, total: usize) -> String {
+    // The tool reads the name as a pattern, in which a dot would match other topics too.
+    let pattern = option("--topic", &topic.raw().replace('.', "\\.").into());
+    format!("kafka-topics.sh {SERVER} --alter {pattern} --partitions {total}")
 }
 
 pub fn leaderless_partitions() -> String {

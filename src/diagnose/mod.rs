@@ -1,7 +1,7 @@
 //! One file per rule, and the ranking of causes above their consequences.
 
 mod case;
-mod commands;
+pub(crate) mod commands;
 mod diagnosis;
 mod docket;
 mod finding;

@@ -6,6 +6,7 @@ mod json;
 mod json_shape;
 mod markdown;
 mod overview;
+pub mod plans;
 mod rules;
 mod text;
 

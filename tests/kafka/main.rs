@@ -3,8 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod assignors;
 mod collector;
 mod commands;
+mod follow_advice;
 mod lab;
 mod pasted;
+mod printed_settings;
+mod watched;
 mod workloads;

@@ -3,9 +3,11 @@
 // Each test binary uses its own part of this module.
 #![allow(dead_code, unused_imports)]
 
+pub mod advised;
 mod cluster;
 mod docs;
 pub mod guarded;
+mod java_assignors;
 mod onlooker;
 mod process;
 mod reference;
@@ -16,6 +18,7 @@ mod workload;
 
 pub use cluster::{Cluster, ClusterBuilder, shared};
 pub use docs::assert_current;
+pub use java_assignors::JavaAssignors;
 pub use onlooker::Onlooker;
 pub use process::{Finished, Peer, finish, java, run_whylag, whylag};
 pub use reference::{assert_agrees_with_kafka, quiet_groups};

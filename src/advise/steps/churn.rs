@@ -77,11 +77,11 @@ impl Guide<'_> {
     fn polling(&self) -> Vec<Step> {
         let batch = match self.client {
             Client::Librdkafka => Step::say("Take fewer records between polls. librdkafka has no max.poll.records for groups: the batch is whatever the application asks for."),
-            client => Step::say("Take fewer records in each poll: a tenth of today's is a good start. The default is 500.")
+            client => Step::say("Take fewer records in each poll: a tenth of today's is a good start, which for the usual 500 is:")
                 .with(client.setting("max.poll.records", 50)),
         };
         let interval = Step::say("If a batch still needs longer, raise the limit to twice the slowest batch. The default is 300000. This does not help a consumer that has hung: take a thread dump of one that does.")
-            .with(self.client.setting("max.poll.interval.ms", 600_000));
+            .with(self.client.setting("max.poll.interval.ms", 500_000));
         vec![batch, interval]
     }
 

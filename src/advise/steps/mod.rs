@@ -5,7 +5,7 @@ mod size;
 mod switch;
 
 use super::{Client, Plan, Situation};
-use crate::diagnose::{Finding, Step};
+use crate::diagnose::{Finding, Step, commands};
 use crate::history::GroupView;
 use crate::model::GroupKind;
 use crate::model::figures::plural;
@@ -30,13 +30,16 @@ impl Guide<'_> {
             false => "",
         };
         let place = match client {
-            Client::Java | Client::Librdkafka => "Settings are consumer properties",
-            Client::Spring => "Settings go in application.properties",
+            Client::Java | Client::Librdkafka => "",
+            Client::Spring => " Settings go in application.properties.",
             Client::Connect => {
-                "Settings go in the connector's config, if the worker's connector.client.config.override.policy allows them"
+                " Settings go in the connector's config, if the worker's connector.client.config.override.policy allows them."
             }
         };
-        Step::say(format!("These steps are for {client}{guess}. {place}."))
+        Step::say(match self.view.is_streams() {
+            true => "These steps are for Kafka Streams. Settings go in its own properties.".into(),
+            false => format!("These steps are for {client}{guess}.{place}"),
+        })
     }
 
     pub fn verify(&self, plan: Option<&Plan>) -> Step {
@@ -50,17 +53,11 @@ impl Guide<'_> {
             };
             format!(" Expect {members} with {each} {noun} each.")
         });
-        let group = self.view.id.shell_word();
-        // A word that starts with a dash would be read as a flag.
-        let flag = if group.starts_with('-') {
-            "--group="
-        } else {
-            "-g "
-        };
+        let group = commands::option("--group", &self.view.id);
         Step::say(format!(
             "Check that the finding has cleared.{}",
             shares.unwrap_or_default()
         ))
-        .with(format!("whylag check -b \"$BOOTSTRAP\" {flag}{group}"))
+        .with(format!("whylag check -b \"$BOOTSTRAP\" {group}"))
     }
 }

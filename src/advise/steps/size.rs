@@ -2,7 +2,7 @@
 
 use super::Guide;
 use crate::advise::{Client, Plan, Situation, WhatIf};
-use crate::diagnose::Step;
+use crate::diagnose::{Step, commands};
 use crate::model::figures::{plural, rate};
 
 impl Guide<'_> {
@@ -54,13 +54,9 @@ impl Guide<'_> {
         );
         for (index, topic) in plan.layout.topics.iter().enumerate() {
             if what_if.added_to(index) > 0 {
-                // The tool reads the name as a pattern, in which a dot would match other topics too.
-                let pattern = crate::model::Name::from(topic.name.raw().replace('.', "\\."));
-                alter.code.push(format!(
-                    "kafka-topics.sh --bootstrap-server \"$BOOTSTRAP\" --alter --topic={} --partitions {}",
-                    pattern.shell_word(),
-                    topic.partitions
-                ));
+                alter
+                    .code
+                    .push(commands::add_partitions(&topic.name, topic.partitions));
             }
         }
         vec![

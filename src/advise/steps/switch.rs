@@ -83,7 +83,7 @@ impl Guide<'_> {
     fn two_restarts(&self, to: Assignor) -> Vec<Step> {
         let restart = self.rolling_restart();
         let first = match self.view.known_assignor().filter(|&old| self.spelling(old).is_some()) {
-            Some(old) => Step::say(format!("List {to} before {old}, and {restart}. One that lists only {to} would be refused by the group."))
+            Some(old) => Step::say(format!("List {to} before {old}, and {restart}. One that lists only {to} is refused, unless all the others list it too."))
                 .with(self.strategy(&[to, old])),
             None => Step::say(format!("Put {to} first in {}, keep today's assignor after it, and {restart}.", self.client.key(STRATEGY))),
         };

@@ -1,0 +1,155 @@
+//! Our assignors beside Kafka's Java ones, and the time to work out a what-if.
+
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use support::JavaAssignors;
+use whylag::advise::{Situation, Sketch, SketchTopic, WhatIf};
+use whylag::assign::{Assignor, Layout, Owners, Subscriber, Topic};
+
+const MEMBERS: usize = 1_000;
+const TOPICS: usize = 100;
+const PARTITIONS_EACH: usize = 1_000;
+const WARM_UP: Duration = Duration::from_secs(4);
+const MEASURE: Duration = Duration::from_secs(2);
+
+fn main() {
+    what_ifs();
+    against_java();
+}
+
+fn median(mut times: Vec<Duration>) -> f64 {
+    times.sort_unstable();
+    times[times.len() / 2].as_secs_f64() * 1000.0
+}
+
+fn time<T>(call: impl Fn() -> T) -> f64 {
+    let once = |_| {
+        let start = Instant::now();
+        black_box(call());
+        start.elapsed()
+    };
+    median((0..21).map(once).collect())
+}
+
+/// With `mixed`, each member reads its own random half of the topics.
+fn layout(mixed: bool) -> Layout {
+    let mut random = fastrand::Rng::with_seed(1);
+    let topic = |number| Topic {
+        name: format!("topic-{number:03}").into(),
+        partitions: PARTITIONS_EACH,
+    };
+    let member = |number| Subscriber {
+        id: format!("consumer-{number}-{:032x}", random.u128(..)).into(),
+        instance_id: None,
+        topics: (0..TOPICS).filter(|_| !mixed || random.bool()).collect(),
+    };
+    Layout {
+        topics: (0..TOPICS).map(topic).collect(),
+        members: (0..MEMBERS).map(member).collect(),
+    }
+}
+
+fn before_ten_joined(assignor: Assignor, layout: &Layout) -> Owners {
+    let mut earlier = layout.clone();
+    earlier.members.truncate(MEMBERS - 10);
+    assignor.assign(&earlier, &earlier.unowned())
+}
+
+fn against_java() {
+    println!("\n| Assignor | Subscriptions | Start | whylag ms | Java ms | Java calls | Ratio |");
+    println!("|---|---|---|--:|--:|--:|--:|");
+    for assignor in Assignor::ALL {
+        let mut java = JavaAssignors::start(&["--full-jit", "--jvm", "-Xmx2g"]);
+        for (subscriptions, mixed) in [("equal", false), ("mixed", true)] {
+            let layout = layout(mixed);
+            let mut starts = vec![("fresh", layout.unowned())];
+            if assignor.is_sticky() {
+                starts.push(("10 join", before_ten_joined(assignor, &layout)));
+            }
+            for (start, current) in starts {
+                let warm_up = java.assign(assignor, &layout, &current, WARM_UP).nanos;
+                let measured = java.assign(assignor, &layout, &current, MEASURE).nanos;
+                let calls = warm_up.len() + measured.len();
+                let theirs = median(measured.into_iter().map(Duration::from_nanos).collect());
+                let ours = time(|| assignor.assign(&layout, &current));
+                let ratio = theirs / ours;
+                println!(
+                    "| {assignor} | {subscriptions} | {start} | {ours:.2} | {theirs:.1} | {calls} | {ratio:.1}x |"
+                );
+            }
+        }
+    }
+}
+
+/// What the What-if tab works out on a key press, under the assignor for which that is slowest.
+fn what_ifs() {
+    println!("| Partitions | Topics | Consumers | Subscriptions | Slowest what-if ms |");
+    println!("|--:|--:|--:|---|--:|");
+    let sizes = [
+        (1, 10_000, 100),
+        (100, 100, 100),
+        (100, 100, 1_000),
+        (1_000, 10, 100),
+        (100, 1_000, 1_000),
+    ];
+    for (topics, partitions, consumers) in sizes {
+        for (subscriptions, mixed) in [("equal", false), ("mixed", true)] {
+            if mixed && topics == 1 {
+                continue;
+            }
+            let situation =
+                Situation::described(&sketch(topics, partitions, consumers, mixed)).unwrap();
+            let redraw = |assignor| {
+                let what_if = WhatIf {
+                    assignor,
+                    consumers: consumers + 1,
+                    lost: Some(0),
+                    added_partitions: 1,
+                    ..situation.as_is()
+                };
+                time(|| {
+                    (
+                        situation.today(),
+                        situation.plan(&what_if).unwrap(),
+                        situation.yardstick(&what_if).unwrap(),
+                    )
+                })
+            };
+            let slowest = Assignor::ALL.map(redraw).into_iter().fold(0.0, f64::max);
+            println!(
+                "| {} | {topics} | {consumers} | {subscriptions} | {slowest:.1} |",
+                topics * partitions
+            );
+        }
+    }
+}
+
+/// A group that is sent a little more than it can handle, on topics of unequal traffic.
+fn sketch(topics: usize, partitions: usize, consumers: usize, mixed: bool) -> Sketch {
+    let mut random = fastrand::Rng::with_seed(2);
+    let topics: Vec<SketchTopic> = (0..topics)
+        .map(|number| SketchTopic {
+            name: format!("topic-{number}").into(),
+            partitions,
+            rate: Some(f64::from(random.u32(100..1000))),
+        })
+        .collect();
+    let half = |number| {
+        let names = topics
+            .iter()
+            .filter(|_| random.bool())
+            .map(|t| t.name.clone());
+        (format!("C{number}").into(), names.collect())
+    };
+    Sketch {
+        subscriptions: (1..=consumers).filter(|_| mixed).map(half).collect(),
+        speed: Some(0.9 * topics.iter().filter_map(|t| t.rate).sum::<f64>() / consumers as f64),
+        backlog: 1_000_000,
+        topics,
+        consumers,
+    }
+}

@@ -1,0 +1,63 @@
+//! A group on the shared broker, watched as the dashboard watches it.
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Runtime;
+use whylag::model::Selection;
+use whylag::source::kafka::Collector;
+
+use crate::support::advised::Patient;
+use crate::support::shared;
+
+const LIMIT: Duration = Duration::from_secs(240);
+
+pub struct Watched {
+    pub patient: Patient,
+    collector: Collector,
+    runtime: Runtime,
+}
+
+impl Watched {
+    pub fn new(pattern: &str) -> Self {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        let selection = Selection::new(&[pattern.into()], &[]).unwrap();
+        let connecting =
+            Collector::connect(shared().connection(), selection, Duration::from_secs(1));
+        let collector = runtime.block_on(connecting).unwrap();
+        collector.attention().set(Some(pattern.into()), []);
+        Self {
+            patient: Patient::new(pattern),
+            collector,
+            runtime,
+        }
+    }
+
+    /// Polls until `attempt` succeeds, and panics with its last error if that takes too long.
+    #[track_caller]
+    pub fn until<T, E: Debug>(
+        &mut self,
+        what: &str,
+        mut attempt: impl FnMut(&Patient) -> Result<T, E>,
+    ) -> T {
+        let start = Instant::now();
+        loop {
+            let sample = self.runtime.block_on(self.collector.next());
+            self.patient.monitor.ingest(&sample);
+            match attempt(&self.patient) {
+                Ok(value) => return value,
+                Err(error) => assert!(
+                    start.elapsed() < LIMIT,
+                    "waited {LIMIT:?} for {what}: {error:#?}"
+                ),
+            }
+        }
+    }
+}
+
+pub fn require<E>(holds: bool, otherwise: E) -> Result<(), E> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
