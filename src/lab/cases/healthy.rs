@@ -129,6 +129,8 @@ pub(super) const FORMS: &[Form] = &[
     }),
     Form::healthy("recreated-topic", |d| {
         event(d);
+        // librdkafka goes on committing the old topic's offsets, which is a fault.
+        d.group.client = Client::Java;
         let topic = d.topic_name();
         d.at_onset(Action::RecreateTopic { topic });
     }),

@@ -131,7 +131,10 @@ impl Group {
             consumer.next_commit = self.rng.i64(0..=millis(self.spec.commit_interval));
             if self.spec.protocol != Protocol::Assign {
                 let mut seat = self.new_seat(number, 0);
-                seat.beat = self.rng.i64(0..=millis(self.spec.heartbeat()));
+                let own = self.rng.i64(0..=millis(self.spec.heartbeat()));
+                // Classic members restart their timers together, at the end of each rebalance.
+                let in_step = self.spec.protocol != Protocol::Consumer;
+                seat.beat = (self.seats.first().filter(|_| in_step)).map_or(own, |s| s.beat);
                 seat.generation = Some(self.generation);
                 seat.sent_generation = Some(self.generation - 1);
                 self.seats.push(seat);

@@ -95,6 +95,13 @@ fn a_sticky_assignor_moves_only_the_newcomers_share() {
 }
 
 #[test]
+fn eager_members_stop_together_at_the_end_of_the_wait() {
+    let truth = act(&mut simulate("", "members = 3"), SCALE_TO_4, 10);
+    assert!(truth.tally.paused < 12.0 * 0.2, "{}", truth.tally.paused);
+    assert!(truth.tally.rebalancing > Duration::from_millis(200));
+}
+
+#[test]
 fn a_rebalancing_group_shows_no_assignments_and_waits_for_a_hung_member() {
     let mut simulation = simulate("", "members = 3\nmax_poll_interval = '60s'");
     act(&mut simulation, "do='hang';group='g';member=0", 1);
