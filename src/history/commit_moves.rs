@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::group_log::{GroupLog, OUTAGE, Rhythm};
-use super::roll::Seat;
 use super::series::{Run, Runs};
 use super::topic_log::{PartitionLog, TopicLog};
 use super::{Pace, RESTING_LAG};
@@ -11,6 +10,11 @@ use crate::model::{Name, PartitionId, Time};
 
 /// Consumers take this long to find their place in a recreated topic.
 const AFTER_RECREATION: Duration = Duration::from_secs(90);
+
+/// Kafka Streams deletes what it has committed on these, so their log start means nothing.
+pub fn is_purged_to_commit(topic: &Name) -> bool {
+    topic.raw().ends_with("-repartition")
+}
 
 /// Partitions whose commits did one odd thing in one poll.
 #[derive(Default)]
@@ -32,6 +36,8 @@ impl Tally {
 pub struct Moves {
     pub rewound: Tally,
     pub jumped: Tally,
+    /// The size of `jumped`, where 1 is the most that one member could have consumed.
+    leap: f64,
     pub overtaken: Tally,
     /// A commit passed over deleted records, which is no measure of speed.
     pub skipped: bool,
@@ -39,6 +45,14 @@ pub struct Moves {
 }
 
 impl Moves {
+    /// Drops leaps that the members between them could have consumed.
+    pub fn settle(&mut self, group: &GroupLog) {
+        let working = group.rolls.latest().map_or(0, |roll| roll.working());
+        if self.leap < working.min(self.jumped.partitions.len()) as f64 {
+            self.jumped = Tally::default();
+        }
+    }
+
     pub fn judge(&mut self, group: &GroupLog, commit: &Commit<'_>) {
         let Commit {
             name,
@@ -49,7 +63,7 @@ impl Moves {
             ..
         } = *commit;
         let step = offset.abs_diff(before.value);
-        if let Some(offsets) = commit.newly_lost() {
+        if let Some(offsets) = commit.newly_lost().filter(|_| !is_purged_to_commit(name)) {
             self.overtaken.add(name, log.index, offsets);
         }
         if step == 0
@@ -71,8 +85,9 @@ impl Moves {
             }
         } else if commit.fell_off() {
             self.skipped = true;
-        } else if commit.is_jump(group, step) {
+        } else if let Some(leap) = commit.leap(group, step) {
             self.jumped.add(name, log.index, step);
+            self.leap += leap;
         } else if commit.shows_cadence(group) {
             let cadence = at.since(before.first);
             // Partitions that take turns wait longer than the member does between commits.
@@ -106,10 +121,10 @@ pub struct Commit<'a> {
 impl Commit<'_> {
     /// A fast consumer looks just like a jump, so only a group of known speed, or a stopped one,
     /// can be seen to skip.
-    fn is_jump(&self, group: &GroupLog, step: u64) -> bool {
+    fn leap(&self, group: &GroupLog, step: u64) -> Option<f64> {
         const SMALLEST: u64 = 200;
         let (Some(pulse), Some(roll)) = (group.pulses.last(), group.rolls.latest()) else {
-            return false;
+            return None;
         };
 
         let compacted = self
@@ -117,34 +132,29 @@ impl Commit<'_> {
             .retention
             .is_some_and(|retention| retention.compacted);
         if step < SMALLEST || compacted {
-            return false;
+            return None;
         }
         if roll.seats.is_empty() {
             // A reader that never joins has no assignor, and its commits are its work.
             let stopped = roll.assignor.is_some() && pulse.members == 0;
-            return stopped && self.at.since(roll.settled_since) > OUTAGE;
+            return (stopped && self.at.since(roll.settled_since) > OUTAGE)
+                .then_some(f64::INFINITY);
         }
         let times_top_speed = match pulse.flow.pace {
             Pace::Draining | Pace::Holding => 20.0,
             // One that was falling behind may just have been repaired.
             Pace::Growing(_) => 200.0,
-            _ => return false,
+            _ => return None,
         };
         let cadence = group
             .rhythms
             .latest()
             .map(|rhythm| rhythm.cadence.max(self.at.since(pulse.at)));
-        let holds = |seat: &&Seat| {
-            seat.assignment
-                .as_ref()
-                .is_some_and(|held| !held.is_empty())
-        };
-        let working = roll.seats.iter().filter(holds).count().max(1);
         let usual = pulse
             .flow
             .out_rate
             .zip(cadence)
-            .map(|(rate, cadence)| rate * cadence.as_secs_f64() / working as f64);
+            .map(|(rate, cadence)| rate * cadence.as_secs_f64() / roll.working().max(1) as f64);
         let end_then = self
             .log
             .ends
@@ -152,7 +162,9 @@ impl Commit<'_> {
             .value()
             .unwrap_or(self.before.value);
         let old_backlog = end_then.min(self.offset).saturating_sub(self.before.value);
-        usual.is_some_and(|usual| usual > 0.0 && old_backlog as f64 > times_top_speed * usual)
+        let usual = usual.filter(|&usual| usual > 0.0)?;
+        let leap = old_backlog as f64 / (times_top_speed * usual);
+        (leap > 0.25).then_some(leap)
     }
 
     /// Commits on revoke come early, and a quiet topic leaves gaps. Neither is the cadence.
@@ -210,7 +222,9 @@ impl Commit<'_> {
 
     fn fell_off(&self) -> bool {
         let start = self.log.starts.latest().map_or(0, |start| start.value);
-        self.reach(self.at)
-            .is_some_and(|reach| reach < start && start <= self.offset)
+        let crossed = self.before.value < start && start <= self.offset;
+        // With no backlog, the consumer had read what a purge up to its commit removed.
+        let had_backlog = self.log.ends.until(self.before.first).value() > Some(start);
+        crossed && had_backlog && !is_purged_to_commit(self.name)
     }
 }

@@ -174,6 +174,7 @@ impl GroupLog {
             self.changed = at;
         }
         self.commits = stored;
+        moves.settle(self);
         self.note(at, moves);
     }
 
@@ -185,6 +186,7 @@ impl GroupLog {
             overtaken,
             skipped,
             beat,
+            ..
         } = moves;
         if rewound.offsets > 0 || jumped.offsets > 0 || skipped {
             self.resets.push(at, ());

@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use commit_moves::is_purged_to_commit;
 pub use event::{Change, Event, Process};
 pub use flow::{Age, CatchUp, Flow, Pace, RESTING_LAG};
 use group_log::GroupLog;

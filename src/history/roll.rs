@@ -139,6 +139,16 @@ impl Roll {
         }
     }
 
+    /// How many members hold partitions.
+    pub fn working(&self) -> usize {
+        let holds = |seat: &&Seat| {
+            seat.assignment
+                .as_ref()
+                .is_some_and(|held| !held.is_empty())
+        };
+        self.seats.iter().filter(holds).count()
+    }
+
     pub fn members(&self) -> impl Iterator<Item = (&Seat, &Member)> {
         (self.seats.iter()).map(|seat| (seat, &self.description.members[seat.member]))
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::diagnose::case::{Case, RESET_MEMORY};
 use crate::diagnose::rule::{Role, Rule, Verdict};
 use crate::diagnose::{Confidence, Severity, Step, commands};
-use crate::history::{Change, PartitionView, RESTING_LAG};
+use crate::history::{Change, Event, PartitionView, RESTING_LAG};
 use crate::model::figures::{count, list, plural};
 use crate::model::{Name, PartitionId};
 
@@ -48,7 +48,14 @@ fn past_the_end(case: &Case<'_>) -> Option<Verdict> {
         first.committed?,
         first.end?
     );
-    if case.standing < LASTS {
+    // Running consumers find their place in a recreated topic, and then commit it.
+    let recreated = |event: &Event| matches!(&event.change, Change::TopicRecreated(topic) if *topic == first.topic);
+    let mending = !case.is_stopped()
+        && case
+            .events_within(case.limits.patience)
+            .iter()
+            .any(recreated);
+    if case.standing < LASTS || mending {
         return Some(Verdict::too_early(
             format!("{fact}; watching whether that lasts"),
             indexes,
@@ -170,6 +177,16 @@ mod tests {
         let mut rig = Rig::new(Range, &[2], 1).speed(1e9);
         rig.run(40).partitions[0].end += 50_000.0;
         rig.run(40).assert_quiet();
+    }
+
+    #[test]
+    fn old_commits_on_a_topic_seen_recreated_get_time_to_mend() {
+        let mut rig = Rig::new(Range, &[2], 1);
+        rig.run(30).commit_every = 130;
+        rig.partitions
+            .iter_mut()
+            .for_each(|p| (p.end, p.position) = (0.0, 0.0));
+        rig.run(200).assert_quiet();
     }
 
     #[test]

@@ -196,8 +196,8 @@ fn storm(case: &Case<'_>, events: &[Event], strikes: &[Strike<'_>]) -> Finding {
             "Pin the number of consumers, then give the autoscaler a longer cool-down.",
         ),
         Churn::PollEvictions => (
-            "members drop out mid-batch",
-            "Members take work, commit nothing and drop out: a batch probably outlasts max.poll.interval.ms.",
+            "members leave before they commit",
+            "Members take work and are gone before they commit it: a batch outlasts max.poll.interval.ms, or they crash first.",
             "Lower max.poll.records, or raise max.poll.interval.ms.",
         ),
         Churn::Unclear if leavers.is_empty() => (

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::diagnose::case::{Case, describe, is_abandoned};
 use crate::diagnose::rule::{Role, Rule, Verdict};
 use crate::diagnose::{Confidence, Finding, Severity, Step, commands};
-use crate::history::{Change, Pace, PartitionView, RESTING_LAG};
+use crate::history::{Change, Pace, PartitionView, RESTING_LAG, is_purged_to_commit};
 use crate::model::figures::{count, span};
 
 pub static RULE: Rule = Rule {
@@ -25,8 +25,7 @@ pub static RULE: Rule = Rule {
 const BETWEEN_DELETIONS: Duration = Duration::from_secs(120);
 
 fn check(case: &Case<'_>) -> Verdict {
-    // Streams purges these up to the commit on purpose.
-    let exposed = |partition: &&PartitionView| !partition.topic.raw().ends_with("-repartition");
+    let exposed = |partition: &&PartitionView| !is_purged_to_commit(&partition.topic);
     let partitions = case.group.partitions.iter().filter(exposed);
     let at_risk = partitions
         .clone()
@@ -135,9 +134,7 @@ fn loss(case: &Case<'_>, below_start: Vec<&PartitionView>) -> Option<Finding> {
             Change::Overtaken {
                 partitions,
                 offsets,
-            } if !partitions[0].topic.raw().ends_with("-repartition") => {
-                Some((event.at, partitions, *offsets))
-            }
+            } => Some((event.at, partitions, *offsets)),
             _ => None,
         });
     let last = overtakings.clone().next_back();
