@@ -130,7 +130,7 @@ impl Dashboard {
             for c in text.chars().filter(|c| !c.is_control()).take(250) {
                 input.handle(InputRequest::InsertChar(c));
             }
-            self.trail.set_filter(Filter::new(input.value()));
+            self.trail.retype(input.value(), &self.store);
             self.dirty = true;
         }
     }
@@ -150,7 +150,7 @@ impl Dashboard {
             }
             (Mode::Filtering(input), code) if !matches!(code, KeyCode::Up | KeyCode::Down) => {
                 input.handle_event(&Event::Key(key));
-                self.trail.set_filter(Filter::new(input.value()));
+                self.trail.retype(input.value(), &self.store);
             }
             _ if control => {}
             (_, code) => match (keys::action(&self.keys(), code), &mut self.mode) {
@@ -189,7 +189,17 @@ impl Dashboard {
             can_record: !from_file && self.companion.is_none(),
         };
         let theirs = self.companion.as_ref().map(|companion| companion.keys());
-        keys::available(situation, theirs.unwrap_or_default())
+        let mut keys = keys::available(situation, theirs.unwrap_or_default());
+        if self.look.ascii {
+            // Their stand-ins would read as other keys.
+            for key in &mut keys {
+                key.name = key
+                    .name
+                    .replace("←→", "left/right")
+                    .replace("↑↓", "up/down");
+            }
+        }
+        keys
     }
 
     fn perform(&mut self, action: Action) {

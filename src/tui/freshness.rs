@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::store::Store;
 use crate::diagnose::{GroupSummary, Health};
 use crate::history::GroupView;
-use crate::model::{OriginKind, Time, Unknown};
+use crate::model::{Broker, OriginKind, Time, Unknown};
 
 /// Quiet groups are read this seldom.
 pub const SLOWEST_POLL: Duration = Duration::from_secs(30);
@@ -49,6 +49,25 @@ impl Store {
     /// Why no broker answered.
     pub fn outage(&self) -> Option<&Unknown> {
         self.history().cluster(self.cursor().at())?.as_ref().err()
+    }
+
+    /// What could not be seen of a cluster that answers.
+    pub fn blind_spots(&self) -> Vec<String> {
+        let Some(Ok(cluster)) = self.history().cluster(self.cursor().at()) else {
+            return Vec::new();
+        };
+        let unlisted =
+            (cluster.unlisted.iter()).map(|why| format!("Some groups may be missing: {why}"));
+        let troubled = |broker: &Broker| {
+            Some(format!(
+                "Broker {}: {}",
+                broker.id,
+                broker.trouble.as_ref()?
+            ))
+        };
+        unlisted
+            .chain(cluster.brokers.iter().filter_map(troubled))
+            .collect()
     }
 
     /// Whether no broker answers, or samples have stopped coming.

@@ -10,8 +10,6 @@ use crate::tui::paint::{self, inset, take_top, text, theme};
 use crate::tui::screens::Trail;
 use crate::tui::store::Store;
 
-const MOST_ALERT_LINES: usize = 3;
-
 pub fn draw(store: &Store, trail: &Trail, area: &mut Rect, buf: &mut Buffer) {
     let top = take_top(area, 1);
     let status = status(store, trail.group());
@@ -19,7 +17,7 @@ pub fn draw(store: &Store, trail: &Trail, area: &mut Rect, buf: &mut Buffer) {
     paint::ends(breadcrumbs(store, trail, room), status, top, buf);
 
     let width = usize::from(area.width).saturating_sub(2);
-    let alerts = text::limit(alerts(store, trail.place(), width), MOST_ALERT_LINES);
+    let alerts = alerts(store, trail.place(), width, usize::from(area.height) / 6);
     let room = inset(take_top(area, alerts.len()), 1);
     paint::put_lines(alerts, room, buf);
 }
@@ -102,28 +100,33 @@ fn age(store: &Store, group: Option<&Name>, newest: Time) -> String {
     }
 }
 
-fn alerts(store: &Store, place: Place, width: usize) -> Vec<Line<'static>> {
-    let mut alerts = Vec::new();
-    match store.history().cluster(store.cursor().at()) {
-        Some(Err(reason)) => alerts.push(format!("No broker answers: {reason}")),
-        Some(Ok(cluster)) if place == Place::Groups => {
-            let unlisted = cluster.unlisted.iter();
-            alerts.extend(unlisted.map(|reason| format!("Some groups may be missing: {reason}")));
-            let troubled = cluster.brokers.iter().filter_map(|broker| {
-                Some(format!(
-                    "Broker {}: {}",
-                    broker.id,
-                    broker.trouble.as_ref()?
-                ))
-            });
-            alerts.extend(troubled);
-        }
-        _ => {}
+fn alerts(store: &Store, place: Place, width: usize, most: usize) -> Vec<Line<'static>> {
+    let mut alerts = Vec::from_iter(
+        store
+            .outage()
+            .map(|why| format!("No broker answers: {why}")),
+    );
+    if place == Place::Groups {
+        alerts.extend(store.blind_spots());
     }
     if matches!(place, Place::Groups | Place::Consumers) {
         alerts.extend(store.origin.notes.iter().map(ToString::to_string));
     }
     let mark = || Span::styled("! ", theme::UNKNOWN.bold());
     let paragraph = |alert: &String| text::hang(mark(), alert, theme::UNKNOWN, width);
-    alerts.iter().flat_map(paragraph).collect()
+    let mut lines = Vec::new();
+    for (index, alert) in alerts.iter().enumerate() {
+        // A note may hold a command, so only the first is ever shown in part.
+        let next = paragraph(alert);
+        if index > 0 && lines.len() + next.len() > most {
+            let more = format!(
+                "  and {} more, at the end of a group's details",
+                alerts.len() - index
+            );
+            lines.push(theme::muted(more).into());
+            break;
+        }
+        lines.extend(text::limit(next, most));
+    }
+    lines
 }

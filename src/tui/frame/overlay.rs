@@ -36,8 +36,13 @@ fn open(title: &str, lines: usize, page: Rect, buf: &mut Buffer) -> (Rect, Rect)
 pub fn help(keys: &[Key], top: &mut usize, page: Rect, buf: &mut Buffer) {
     let has_legend = page.width >= WIDEST;
     let width = text_width(page) - if has_legend { LEGEND_WIDTH } else { 0 };
+    let widest = keys
+        .iter()
+        .map(|key| key.name.chars().count())
+        .max()
+        .unwrap_or(0);
     let entry = |key: &Key| {
-        let name = Span::styled(format!("{:>5}  ", key.name), theme::KEY);
+        let name = Span::styled(format!("{:>widest$}  ", key.name), theme::KEY);
         text::hang(name, &key.help, theme::PLAIN, width - 1)
     };
     let lines: Vec<Line> = keys.iter().flat_map(entry).collect();

@@ -39,7 +39,7 @@ pub fn columns<'a>(store: &Store, group: &'a Group, scales: &'a Scales) -> Vec<C
         ),
         Column::wide(
             if measured { "LOAD" } else { "SHARE OF LAG" },
-            (12, 70),
+            (12, 120),
             bar,
         ),
     ];

@@ -37,7 +37,7 @@ impl Scales {
     pub fn of(rows: &[Row], group: &Group) -> Self {
         let partitions = &group.view.partitions;
         let weights = || partitions.iter().filter_map(|p| p.flow.in_rate);
-        let average = weights().sum::<f64>() / partitions.len().max(1) as f64;
+        let average = weights().sum::<f64>() / weights().count().max(1) as f64;
         let held = rows.iter().flat_map(|row| &row.partitions).map(Vec::len);
         let lags = rows.iter().filter_map(|row| row.flow.lag);
         Self {

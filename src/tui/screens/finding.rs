@@ -232,6 +232,7 @@ impl Page {
         );
         facts.extend(view.coordinator.map(|id| format!("coordinator {id}")));
         self.section("Group", [format!("{}: {}", view.id, facts.join(", "))]);
-        self.section("Source", store.origin.notes.iter().map(Name::printable));
+        let notes = store.origin.notes.iter().map(ToString::to_string);
+        self.section("Source", store.blind_spots().into_iter().chain(notes));
     }
 }

@@ -182,7 +182,7 @@ impl Screen for Overview {
             name: &id,
             mark: &|group| theme::mark(store.health(group.diagnosis.health, group)),
             widest_name: rows.widest_name,
-            columns: columns(store, rows.longest_cause),
+            columns: columns(store, rows.longest_cause, width),
         };
         table.draw(&rows.groups, &window, inner, buf);
         paint::caption(
@@ -194,7 +194,7 @@ impl Screen for Overview {
     }
 }
 
-fn columns(store: &Store, longest_cause: usize) -> Vec<Column<'_, GroupSummary>> {
+fn columns(store: &Store, longest_cause: usize, width: usize) -> Vec<Column<'_, GroupSummary>> {
     let figure = |title, width, cell: fn(&Flow) -> Line<'static>| {
         Column::figure(title, width, move |group: &GroupSummary| {
             cells::fade(cell(&flow(group)), store.is_stale(group))
@@ -214,8 +214,8 @@ fn columns(store: &Store, longest_cause: usize) -> Vec<Column<'_, GroupSummary>>
             cells::fade(spark.into(), stale)
         };
         columns.extend([
-            Column::wide("TREND", (5, 12), spark).spare(2),
-            figure("GROWTH", 8, |flow| cells::trend(flow).into()).beyond(150),
+            Column::wide("TREND", (5, (width / 6).max(5)), spark).spare(2),
+            figure("GROWTH", 8, |flow| cells::trend(flow).into()).beyond(135),
             figure("BEHIND", 6, |flow| cells::behind(flow).into()).spare(1),
             figure("CLEARS", 6, |flow| cells::catch_up(flow.catch_up()).into()).spare(1),
         ]);

@@ -14,7 +14,7 @@ use super::{Destination, Scene, Screen};
 use crate::model::Name;
 use crate::tui::Look;
 use crate::tui::filter::Filter;
-use crate::tui::keys::{Action, Place};
+use crate::tui::keys::{Action, Motion, Place};
 use crate::tui::store::Store;
 
 pub struct Trail {
@@ -107,6 +107,12 @@ impl Trail {
 
     pub fn set_filter(&mut self, filter: Filter) {
         self.here.filter = filter;
+    }
+
+    /// Filters by what has been typed so far, and selects the first match.
+    pub fn retype(&mut self, typed: &str, store: &Store) {
+        self.set_filter(Filter::new(typed));
+        self.act(Action::Move(Motion::First), store);
     }
 
     pub fn crumbs(&self) -> Vec<String> {

@@ -13,6 +13,9 @@ use crate::tui::paint::{self, text, theme};
 use crate::tui::store::Store;
 
 const LABEL_WIDTH: usize = 6;
+/// The rank of what may well be left out.
+const REMARK: usize = 4;
+const NOTE: &str = "Note";
 
 pub fn badged(badge: Span<'static>, words: &str, width: usize) -> Vec<Line<'static>> {
     let mut lines = text::hang(badge, words, theme::STRONG, width.saturating_sub(1));
@@ -36,10 +39,24 @@ pub fn headline(store: &Store, group: &Group, width: usize) -> Vec<Line<'static>
     {
         say(theme::badge("DATA LOSS", theme::CRITICAL), &loss.title);
     }
-    match diagnosis.findings.first() {
-        Some(finding) => say(theme::health_badge(diagnosis.health), &finding.title),
-        None if stale || store.hides_findings() => {}
-        None => say(theme::health_badge(diagnosis.health), &diagnosis.summary),
+    let worst = diagnosis
+        .findings
+        .iter()
+        .map(|finding| finding.severity)
+        .max();
+    if let (Some(headline), Some(worst)) = (diagnosis.findings.first(), worst) {
+        say(theme::health_badge(worst.into()), &headline.title);
+    }
+    // A latent finding must not pass for the whole verdict.
+    let words = match diagnosis.health {
+        _ if stale || store.hides_findings() => None,
+        _ if worst.is_none() => Some(diagnosis.summary.as_str()),
+        Health::TooEarly => Some("It cannot be told yet whether the group keeps up"),
+        Health::Unknown => Some("Part of the group could not be read"),
+        _ => None,
+    };
+    if let Some(words) = words {
+        say(theme::health_badge(diagnosis.health), words);
     }
     lines.extend(staleness(store, group, width).into_iter().flatten());
     lines
@@ -147,7 +164,23 @@ impl Verdict {
             };
         };
         let mut lines = text::limit(headline(store, group, width), height);
-        lines.extend(fit(paragraphs(store, group, width), height - lines.len()));
+        let mut paragraphs = paragraphs(store, group, width);
+        let evidence = group
+            .diagnosis
+            .findings
+            .iter()
+            .take(1)
+            .flat_map(|finding| &finding.evidence);
+        paragraphs.extend(evidence.enumerate().map(|(index, words)| Paragraph {
+            rank: REMARK,
+            lines: labelled(
+                if index == 0 { "Seen" } else { "" },
+                theme::ACCENT,
+                words,
+                width,
+            ),
+        }));
+        lines.extend(fit(paragraphs, height - lines.len()));
         let border = border(store, group);
         Self {
             title,
@@ -197,7 +230,7 @@ pub fn remarks(group: &Group) -> Vec<(&'static str, Style, String)> {
     let notes = group
         .notes
         .iter()
-        .map(|note| ("Note", theme::ACCENT, note.clone()));
+        .map(|note| (NOTE, theme::ACCENT, note.clone()));
     unread.chain(pending).chain(notes).collect()
 }
 
@@ -239,8 +272,15 @@ fn paragraphs(store: &Store, group: &Group, width: usize) -> Vec<Paragraph> {
     if let Some(outcome) = &*store.outcome(group) {
         add(2, "Tried", theme::ACCENT, &outcome::summary(outcome));
     }
-    for (label, style, words) in remarks(group).iter().take(12) {
-        add(4, label, *style, words);
+    // Under an alarm, notes on what is harmless would only distract.
+    let alarmed = group.diagnosis.health >= Health::Warning;
+    let remarks = remarks(group);
+    for (label, style, words) in remarks
+        .iter()
+        .filter(|remark| !alarmed || remark.0 != NOTE)
+        .take(12)
+    {
+        add(REMARK, label, *style, words);
     }
     all
 }
@@ -248,7 +288,12 @@ fn paragraphs(store: &Store, group: &Group, width: usize) -> Vec<Paragraph> {
 fn fit(paragraphs: Vec<Paragraph>, height: usize) -> Vec<Line<'static>> {
     let ranks = |(index, paragraph): (usize, &Paragraph)| {
         // Remarks are shown whole, one after the other, and not a first line of each.
-        let start = paragraph.rank + if paragraph.rank >= 4 { index * 8 } else { 0 };
+        let start = paragraph.rank
+            + if paragraph.rank == REMARK {
+                index * 8
+            } else {
+                0
+            };
         (start..start + paragraph.lines.len()).map(move |rank| (rank, index))
     };
     let mut ranked: Vec<(usize, usize)> = paragraphs.iter().enumerate().flat_map(ranks).collect();

@@ -53,6 +53,8 @@ fn the_filter_takes_names_and_rules_and_its_letters_are_no_commands() {
     rig.press("qw").shows("No group matches");
     assert_eq!(rig.dashboard.take_effects(), []);
     rig.press("⎋").shows("checkout").shows("search");
+    assert!(rig.press("⇲/k").line("▶").contains("checkout"));
+    rig.press("⎋");
     rig.press("p").shows("checkout").lacks("search");
 }
 
