@@ -31,6 +31,8 @@ pub struct HeatMap {
     cells: Vec<Heat>,
     values: Vec<Option<f64>>,
     topics: Vec<Band>,
+    /// Whether every topic shows all its partitions, so that a place tells the number.
+    numbered: bool,
     measure: Measure,
     most: f64,
 }
@@ -84,6 +86,8 @@ impl HeatMap {
             cells: view.partitions.iter().map(heat).collect(),
             values: view.partitions.iter().map(|p| measure.of(p)).collect(),
             topics: view.by_topic().map(band).collect(),
+            numbered: (view.by_topic())
+                .all(|topic| (0..).zip(topic).all(|(n, p)| p.partition == n)),
             measure,
             most,
         }
@@ -112,11 +116,25 @@ impl HeatMap {
         let names: Vec<String> = bands.iter().map(|band| band.0.to_string()).collect();
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         let mut lines = Vec::new();
+        let longest = bands.iter().map(|band| band.1.len()).max().unwrap_or(0);
+        if by_topic
+            && self.numbered
+            && cell_width >= WIDEST_CELL
+            && longest <= across
+            && bands.len() < height
+        {
+            let numbers: String = (0..longest)
+                .map(|n| format!(" {n:<0$}", cell_width - 1))
+                .collect();
+            lines.push(theme::muted(" ".repeat(label_width + 2) + numbers.trim_end()).into());
+        }
         for (name, (_, band)) in text::shorten_all(&names, label_width).iter().zip(bands) {
             for start in band.clone().step_by(each * across) {
                 let label = match start - band.start {
                     0 => Span::raw(name.clone()),
-                    first if by_topic => theme::muted(format!("{first:>label_width$}")),
+                    first if by_topic && self.numbered => {
+                        theme::muted(format!("{first:>label_width$}"))
+                    }
                     _ => Span::default(),
                 };
                 let firsts = (start..band.end.min(start + each * across)).step_by(each);

@@ -11,7 +11,7 @@ use ratatui::text::{Line, Span};
 use super::verdict::Verdict;
 use super::{Destination, Scene, Screen, cells, descending, next};
 use crate::diagnose::{ClusterFinding, GroupSummary, Health};
-use crate::history::Flow;
+use crate::history::{Flow, Pace};
 use crate::model::{Name, figures};
 use crate::tui::Look;
 use crate::tui::filter::Filter;
@@ -58,6 +58,22 @@ fn flow(group: &GroupSummary) -> Flow {
     group.pulse.map(|pulse| pulse.flow).unwrap_or_default()
 }
 
+/// Backlogs within a factor of two tie, so that rows do not swap under the user at each commit.
+fn gravity(store: &Store, group: &GroupSummary) -> (Health, bool, Option<u32>) {
+    let (diagnosis, flow) = (&group.diagnosis, flow(group));
+    let matters = diagnosis.health >= Health::Warning || flow.pace == Pace::Draining;
+    let size = flow.lag.filter(|_| matters).and_then(u64::checked_ilog2);
+    (
+        store.health(diagnosis.health, group),
+        loses_data(group),
+        size,
+    )
+}
+
+fn loses_data(group: &GroupSummary) -> bool {
+    (group.diagnosis.findings.iter()).any(|finding| finding.loses_data)
+}
+
 impl Overview {
     fn rows(&self, Scene { store, filter }: Scene) -> Rc<Rows> {
         let key = (
@@ -80,7 +96,10 @@ impl Overview {
             };
             let mut groups: Vec<_> = store.overview().iter().filter(wanted).cloned().collect();
             match self.order {
-                Order::Worst => {}
+                Order::Worst if store.hides_findings() => {}
+                Order::Worst => {
+                    groups.sort_by_cached_key(|group| (Reverse(gravity(store, group)), id(group)))
+                }
                 Order::Lag => groups.sort_by_key(|group| Reverse(flow(group).lag)),
                 Order::Growth => groups.sort_by(|a, b| descending(flow(a).trend, flow(b).trend)),
                 Order::Behind => groups.sort_by_key(|group| Reverse(flow(group).behind)),
@@ -226,7 +245,7 @@ fn columns(store: &Store, longest_cause: usize, width: usize) -> Vec<Column<'_, 
 fn cause(store: &Store, group: &GroupSummary, width: usize) -> Line<'static> {
     let diagnosis = &group.diagnosis;
     let mut line = Line::default();
-    if diagnosis.findings.iter().any(|finding| finding.loses_data) {
+    if loses_data(group) {
         line.push_span(Span::styled("LOSS ", theme::CRITICAL.bold()));
     }
     let stale = store.is_stale(group);

@@ -46,6 +46,18 @@ fn the_selection_stays_with_its_group_when_the_order_changes() {
 }
 
 #[test]
+fn groups_with_like_backlogs_keep_their_places() {
+    let mut scenario = shop();
+    let mut twin = scenario.groups[0].clone();
+    (twin.name, twin.commit_interval) = ("twin".into(), Duration::from_secs(7));
+    scenario.groups.push(twin);
+    let mut rig = Rig::watching(&scenario, OriginKind::Simulated);
+    for _ in 0..15 {
+        assert!(rig.watch(2).line("▶").contains("checkout"));
+    }
+}
+
+#[test]
 fn the_filter_takes_names_and_rules_and_its_letters_are_no_commands() {
     let mut rig = Rig::shop();
     rig.dashboard.take_effects();
