@@ -73,6 +73,7 @@ def lab():
         terminal.press("A", "choose")
         choose(terminal, "cooperative-sticky", "")
         terminal.press("FF4", "shrinking")
+        terminal.wait_for(" OK ")
         save("did-it-work", terminal)
 
 

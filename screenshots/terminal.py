@@ -19,7 +19,6 @@ FONTS = [ImageFont.truetype(f"DejaVuSansMono{face}.ttf", 20) for face in ("", "-
 
 # A terminal draws these itself so that they join up, and so do we.
 BLOCKS = "▁▂▃▄▅▆▇█"
-SHADES = {"▒": "80", "▓": "c0"}
 RULES = {"─": "lr", "│": "ud", "└": "ur", "┤": "udl", "━": "lr"}
 CORNERS = {"╭": (1, 1, 180), "╮": (-1, 1, 270), "╯": (-1, -1, 0), "╰": (1, -1, 90)}
 BRAILLE_DOTS = [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (0, 3), (1, 3)]
@@ -91,8 +90,8 @@ def draw_cell(draw, x, y, cell, theme):
         return
     if symbol in BLOCKS:
         draw.rectangle((x, y + HEIGHT - HEIGHT * (BLOCKS.index(symbol) + 1) // 8, right, bottom), ink)
-    elif symbol in SHADES:
-        draw.rectangle((x, y, right, bottom), ink + SHADES[symbol])
+    elif symbol == "▒":
+        draw.rectangle((x, y, right, bottom), f"{ink}80")
     elif symbol in RULES:
         ends = {"l": (x, middle_y), "r": (right, middle_y), "u": (middle_x, y), "d": (middle_x, bottom)}
         for way in RULES[symbol]:

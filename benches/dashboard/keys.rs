@@ -1,6 +1,7 @@
 //! From a key to the bytes of its frame, on a 200x50 terminal.
 
 use std::io::Sink;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossterm::event::KeyCode::{self, Char, Down, End, Enter, Esc, Home, Left, PageDown};
@@ -56,24 +57,26 @@ pub fn what_if() {
 fn time(mut watched: Watched, walks: &[Walk]) {
     let mut dashboard = Dashboard::new(watched.monitor, watched.origin, None);
     let viewport = Viewport::Fixed(Rect::new(0, 0, 200, 50));
-    let backend = CrosstermBackend::<Sink>::new(std::io::sink());
+    let backend = CrosstermBackend::new(std::io::sink());
     let mut terminal = Terminal::with_options(backend, TerminalOptions { viewport }).unwrap();
-    let mut to_frame = |cause: &mut dyn FnMut(&mut Dashboard)| {
-        let start = Instant::now();
-        cause(&mut dashboard);
-        dashboard.take_effects();
-        terminal.draw(|frame| dashboard.draw(frame)).unwrap();
-        start.elapsed()
-    };
     let mut times = vec![Vec::new(); walks.len()];
-    let mut ingests = Vec::new();
+    let (mut ingests, mut waits) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
         watched.simulation.advance(Duration::from_secs(2));
-        let sample = watched.simulation.sample();
-        ingests.push(to_frame(&mut |dashboard| dashboard.ingest(&sample)));
+        let sample = Arc::new(watched.simulation.sample());
+        let mut steps = vec![to_frame(&mut terminal, &mut dashboard, |dashboard| {
+            dashboard.receive(sample)
+        })];
+        while dashboard.is_digesting() {
+            steps.push(to_frame(&mut terminal, &mut dashboard, Dashboard::digest));
+        }
+        ingests.push(steps.iter().sum());
+        waits.extend(steps.into_iter().max());
         for ((_, keys), times) in walks.iter().zip(&mut times) {
             for &key in *keys {
-                times.push(to_frame(&mut |dashboard| dashboard.press(key.into())));
+                times.push(to_frame(&mut terminal, &mut dashboard, |dashboard| {
+                    dashboard.press(key.into())
+                }));
             }
         }
     }
@@ -81,4 +84,19 @@ fn time(mut watched: Watched, walks: &[Walk]) {
         print_times(what, times);
     }
     print_times("a sample of every group, to its frame", ingests);
+    print_times("its longest step, which a key waits for", waits);
+}
+
+fn to_frame(
+    terminal: &mut Terminal<CrosstermBackend<Sink>>,
+    dashboard: &mut Dashboard,
+    cause: impl FnOnce(&mut Dashboard),
+) -> Duration {
+    let start = Instant::now();
+    cause(dashboard);
+    dashboard.take_effects();
+    if dashboard.needs_drawing() {
+        terminal.draw(|frame| dashboard.draw(frame)).unwrap();
+    }
+    start.elapsed()
 }

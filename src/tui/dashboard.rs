@@ -1,5 +1,6 @@
 //! The one owner of state: keys and samples come in, and frames and effects go out.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
@@ -55,6 +56,8 @@ pub struct Dashboard {
     pub(super) dirty: bool,
     /// Neither a group has arrived nor the user gone anywhere.
     untouched: bool,
+    /// The sample being taken in, and how many of its groups are done.
+    intake: Option<(Arc<Sample>, usize)>,
     focus: Option<Request>,
     troubled: Vec<Name>,
     effects: Vec<Effect>,
@@ -72,6 +75,7 @@ impl Dashboard {
             popup: None,
             dirty: true,
             untouched: true,
+            intake: None,
             focus: None,
             troubled: Vec::new(),
             effects: Vec::new(),
@@ -100,9 +104,40 @@ impl Dashboard {
         self.dirty = true;
     }
 
+    /// Takes in a whole sample.
     pub fn ingest(&mut self, sample: &Sample) {
-        self.store.ingest(sample);
-        self.data_changed();
+        self.receive(Arc::new(sample.clone()));
+        while self.is_digesting() {
+            self.digest();
+        }
+    }
+
+    /// Starts on a sample, which [`Self::digest`] finishes bit by bit. Keys may come in between.
+    pub fn receive(&mut self, sample: Arc<Sample>) {
+        debug_assert!(!self.is_digesting());
+        self.intake = self.store.begin(&sample).then_some((sample, 0));
+    }
+
+    pub fn is_digesting(&self) -> bool {
+        self.intake.is_some()
+    }
+
+    pub fn digest(&mut self) {
+        let Some((sample, done)) = self.intake.take() else {
+            return;
+        };
+        let monitor = self.store.monitor_mut();
+        match sample.groups.get(done..=done) {
+            Some(group) => {
+                monitor.judge(group);
+                self.intake = Some((sample, done + 1));
+            }
+            None => {
+                monitor.finish();
+                self.store.monitor_changed();
+                self.data_changed();
+            }
+        }
     }
 
     pub fn notify(&mut self, text: &str) {

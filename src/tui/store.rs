@@ -57,12 +57,12 @@ impl Store {
         }
     }
 
-    pub fn ingest(&mut self, sample: &Sample) {
+    /// Starts on a sample. Returns false for one that is not the newest.
+    pub fn begin(&mut self, sample: &Sample) -> bool {
         if let (Some((_, last)), Ok(_)) = (self.history().range(), &sample.cluster) {
             self.poll_gap = sample.at.since(last);
         }
-        self.monitor.ingest(sample);
-        self.monitor_changed();
+        self.monitor.begin(sample)
     }
 
     /// To be followed by [`Self::monitor_changed`].

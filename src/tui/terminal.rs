@@ -19,6 +19,8 @@ use tokio::time::MissedTickBehavior;
 use super::{Dashboard, Effect, Look, Session, Update, handover};
 
 const COMPANION_TICK: Duration = Duration::from_millis(250);
+/// How long a large sample may keep a key waiting.
+const DIGEST_SLICE: Duration = Duration::from_millis(2);
 const CLOCK_TICK: Duration = Duration::from_secs(1);
 
 static TAKEN: AtomicBool = AtomicBool::new(false);
@@ -134,8 +136,8 @@ pub async fn run(session: Session) -> Result<()> {
                 Some(_) => {}
                 None => return Ok(()),
             },
-            update = updates.recv(), if updates_open => match update {
-                Some(Update::Sample(sample)) => dashboard.ingest(&sample),
+            update = updates.recv(), if updates_open && !dashboard.is_digesting() => match update {
+                Some(Update::Sample(sample)) => dashboard.receive(sample),
                 Some(Update::Notice(text)) => dashboard.notify(&text),
                 Some(Update::Failed(error)) => return Err(error),
                 None => updates_open = false,
@@ -143,6 +145,12 @@ pub async fn run(session: Session) -> Result<()> {
             _ = ticks.tick() => {
                 let elapsed = std::mem::replace(&mut last_tick, Instant::now()).elapsed();
                 dashboard.tick(SystemTime::now().into(), elapsed);
+            }
+            () = tokio::task::yield_now(), if dashboard.is_digesting() => {
+                let start = Instant::now();
+                while dashboard.is_digesting() && start.elapsed() < DIGEST_SLICE {
+                    dashboard.digest();
+                }
             }
         }
     }

@@ -52,7 +52,7 @@ impl Look {
             if self.no_color {
                 cell.fg = Color::Reset;
             } else if !self.ascii && cell.symbol() == bars::SHORTFALL {
-                cell.set_symbol("▓");
+                cell.set_symbol("▆");
             }
             if self.ascii && !cell.symbol().is_ascii() {
                 let stands_in = |(_, drawn): &&(char, &str)| drawn.contains(cell.symbol());

@@ -35,6 +35,14 @@ pub fn pace_style(pace: Pace) -> Style {
     }
 }
 
+/// For sparklines and bars of lag, which should catch the eye only if something happens.
+pub fn shape_style(pace: Pace) -> Style {
+    match pace_style(pace) {
+        theme::PLAIN => theme::MUTED,
+        style => style,
+    }
+}
+
 /// `48.0k`, or `48.0k+` where some partitions are unknown.
 pub fn lag_count(flow: &Flow) -> Span<'static> {
     let more = if flow.unknown_lags > 0 { "+" } else { "" };
@@ -91,11 +99,7 @@ pub fn spark(pulses: &[Pulse], to: Time, flow: &Flow, width: usize) -> Span<'sta
     let first = pulses.first().map_or(to, |pulse| pulse.at);
     let from = first.max(to - SPARK_SPAN).min(to);
     let values = Period { from, to }.values(pulses, width, series::lag);
-    let style = match pace_style(flow.pace) {
-        theme::PLAIN => theme::MUTED,
-        style => style,
-    };
-    bars::spark(&values, lag_scale(&values, flow), style)
+    bars::spark(&values, lag_scale(&values, flow), shape_style(flow.pace))
 }
 
 /// Arriving traffic, and how much of it is handled. Noise in the rates is not drawn as a fault.

@@ -11,7 +11,8 @@ use crate::history::{GroupView, Pace, PartitionView};
 use crate::model::{Name, figures};
 use crate::tui::paint::{bars, table, text, theme};
 
-const WIDEST_CELL: usize = 4;
+/// From this width a cell has room for its number above it.
+const NUMBERED_CELL: usize = 4;
 /// A pointer, two cells of heat, a space and a figure.
 const CELL_WITH_FIGURE: usize = 10;
 const SHADES: [&str; 5] = ["▁", "▂", "▄", "▅", "▇"];
@@ -59,7 +60,7 @@ impl Measure {
     }
 
     /// The sawtooth of a partition that keeps up stays cool, and so does average traffic.
-    fn most(self, view: &GroupView) -> f64 {
+    pub fn most(self, view: &GroupView) -> f64 {
         let average = view.flow.in_rate.unwrap_or(0.0) / view.partitions.len().max(1) as f64;
         let top = |partition: &PartitionView| match self {
             Self::Lag => cells::lag_scale(&[self.of(partition)], &partition.flow),
@@ -119,7 +120,7 @@ impl HeatMap {
         let longest = bands.iter().map(|band| band.1.len()).max().unwrap_or(0);
         if by_topic
             && self.numbered
-            && cell_width >= WIDEST_CELL
+            && cell_width >= NUMBERED_CELL
             && longest <= across
             && bands.len() < height
         {
@@ -218,12 +219,13 @@ fn grid(bands: &[Band], room: usize, height: usize) -> (usize, usize, usize) {
         many if many > 10 && many < longest => many / 10 * 10,
         cells => cells.max(1),
     };
-    let compact = bands.len().max(height / 2);
-    let roomy = [CELL_WITH_FIGURE, WIDEST_CELL, 3, 2];
-    if let Some(width) = roomy
-        .into_iter()
-        .find(|&width| width <= room && lines(across(width)) <= compact)
-    {
+    let widths = [CELL_WITH_FIGURE, 6, NUMBERED_CELL, 3, 2];
+    let within = |most: usize| {
+        widths
+            .into_iter()
+            .find(|&width| width <= room && lines(across(width)) <= most)
+    };
+    if let Some(width) = within(bands.len()).or_else(|| within(height / 2)) {
         return (width, across(width), 1);
     }
     let fewest = lengths().sum::<usize>().div_ceil(across(1) * height);

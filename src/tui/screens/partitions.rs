@@ -17,7 +17,7 @@ use crate::tui::group::Group;
 use crate::tui::keys::Action;
 use crate::tui::memo::Memo;
 use crate::tui::paint::table::{self, Column, Table};
-use crate::tui::paint::{self, take_top, theme};
+use crate::tui::paint::{self, bars, take_top, theme};
 use crate::tui::picker::Picker;
 
 /// Also what the map shows: traffic, or else lag.
@@ -40,6 +40,7 @@ struct Rows {
     /// Indexes into the view's partitions, and after them its leftovers.
     indexes: Vec<usize>,
     map: HeatMap,
+    most_lag: f64,
     widest_name: usize,
     widest_owner: usize,
     widest_note: usize,
@@ -80,6 +81,7 @@ impl Partitions {
                 };
                 let notes = indexes.iter().filter_map(|&index| note(view, index));
                 Rows {
+                    most_lag: Measure::Lag.most(view),
                     widest_name: topics.map(name_width).max().unwrap_or(0),
                     widest_owner: table::widest(view.members.iter().map(|member| &member.label)),
                     widest_note: notes.map(|note| note.width()).max().unwrap_or(0),
@@ -213,6 +215,15 @@ fn columns<'a>(scene: Scene, view: &'a GroupView, rows: &Rows) -> Vec<Column<'a,
         owner.content = paint::text::shorten(&owner.content, width).into();
         owner.into()
     };
+    let most_lag = rows.most_lag;
+    let lag_bar = move |&index: &usize, width| {
+        let flow = &partition(view, index).flow;
+        let style = cells::shape_style(flow.pace);
+        cells::fade(
+            bars::bar(flow.lag.unwrap_or(0) as f64, most_lag, width, style).into(),
+            stale,
+        )
+    };
     let mut columns = vec![
         Column::wide(
             "OWNER",
@@ -220,6 +231,7 @@ fn columns<'a>(scene: Scene, view: &'a GroupView, rows: &Rows) -> Vec<Column<'a,
             owner,
         ),
         figure("LAG  ", 8, |p| cells::lag(&p.flow)),
+        Column::wide("", (8, 60), lag_bar).spare(4),
     ];
     if scene.store.has_clock() {
         columns.extend([
@@ -229,9 +241,9 @@ fn columns<'a>(scene: Scene, view: &'a GroupView, rows: &Rows) -> Vec<Column<'a,
         ]);
     }
     columns.extend([
-        figure("COMMITTED", 13, |p| offset(p.committed).into()).spare(4),
-        figure("END", 13, |p| offset(p.end).into()).spare(6),
-        figure("LEADER", 6, |p| leader(p.leader).into()).spare(5),
+        figure("COMMITTED", 13, |p| offset(p.committed).into()).spare(5),
+        figure("END", 13, |p| offset(p.end).into()).spare(7),
+        figure("LEADER", 6, |p| leader(p.leader).into()).spare(6),
     ]);
     if rows.widest_note > 0 {
         let note = move |&index: &usize, _| note(view, index).map(Line::from).unwrap_or_default();

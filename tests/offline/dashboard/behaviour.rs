@@ -237,6 +237,20 @@ fn the_source_hears_once_which_groups_matter() {
 }
 
 #[test]
+fn keys_in_the_middle_of_a_sample_do_not_change_where_it_leads() {
+    let (mut whole, mut pieces) = (Rig::shop(), Rig::shop());
+    pieces.simulation.advance(POLL);
+    pieces.dashboard.receive(pieces.simulation.sample().into());
+    for keys in ["⏎", "2", "4"] {
+        assert!(pieces.press(keys).dashboard.is_digesting());
+        pieces.dashboard.digest();
+    }
+    pieces.dashboard.digest();
+    assert!(!pieces.dashboard.is_digesting());
+    assert_eq!(pieces.screen(), whole.watch(2).press("⏎4").screen());
+}
+
+#[test]
 fn nothing_is_drawn_while_nothing_changes() {
     let mut rig = Rig::shop();
     rig.frame();
