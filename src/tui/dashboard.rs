@@ -9,14 +9,14 @@ use tui_input::{Input, InputRequest};
 
 use super::filter::Filter;
 use super::keys::{self, Action, Key, Place, Situation};
+use super::popup::{self, OpenPopup};
 use super::screens::{Destination, Trail};
 use super::store::Store;
-use super::{Companion, Look, Popup, Request, handover, travel};
+use super::{Companion, Look, Request, handover, travel};
 use crate::diagnose::{Health, Monitor};
 use crate::model::{Name, Origin, OriginKind, Sample, Time};
 
 const NOTICE_LIFE: Duration = Duration::from_secs(10);
-const POPUP_PAGE: usize = 10;
 
 /// What the dashboard wants done outside itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,12 +36,6 @@ pub(super) enum Mode {
     Browsing,
     Filtering(Input),
     Help { top: usize },
-}
-
-/// The companion's pop-up, with the selected choice or else the first line in sight.
-pub(super) struct OpenPopup {
-    pub popup: Popup,
-    pub position: usize,
 }
 
 pub struct Dashboard {
@@ -190,7 +184,7 @@ impl Dashboard {
             _ if control => {}
             (_, code) => match (keys::action(&self.keys(), code), &mut self.mode) {
                 (Some(Action::Move(motion)), Mode::Help { top }) => {
-                    *top = motion.from(*top, POPUP_PAGE);
+                    *top = motion.from(*top, popup::PAGE);
                 }
                 (_, Mode::Help { .. }) => self.mode = Mode::Browsing,
                 (Some(action), _) => self.perform(action),
@@ -284,29 +278,15 @@ impl Dashboard {
     }
 
     fn press_in_popup(&mut self, code: KeyCode) {
-        let motion = match keys::action(&self.keys(), code) {
-            Some(Action::Move(motion)) => Some(motion),
-            _ => None,
-        };
-        let Some(OpenPopup { popup, position }) = &mut self.popup else {
-            return;
-        };
-        let last_choice = popup.choices.len().checked_sub(1);
-        let choice = match (code, motion) {
-            (_, Some(motion)) => {
-                *position =
-                    (motion.from(*position, POPUP_PAGE)).min(last_choice.unwrap_or(usize::MAX));
-                return;
-            }
-            (KeyCode::Enter, _) => last_choice.map(|last| last.min(*position)),
-            (KeyCode::Esc | KeyCode::Char('q'), _) => None,
-            _ => return,
-        };
-        self.popup = None;
-        self.with_companion(|companion, monitor| {
-            companion.answer(choice, monitor);
-            true
-        });
+        let action = keys::action(&self.keys(), code);
+        let open = self.popup.as_mut();
+        if let Some(choice) = open.and_then(|open| open.press(code, action).break_value()) {
+            self.popup = None;
+            self.with_companion(|companion, monitor| {
+                companion.answer(choice, monitor);
+                true
+            });
+        }
     }
 
     /// `call` returns whether it changed anything.
@@ -325,10 +305,7 @@ impl Dashboard {
             self.store.hide_findings(companion.hides_findings());
             let popup = companion.popup();
             if popup.as_ref() != self.popup.as_ref().map(|open| &open.popup) {
-                self.popup = popup.map(|popup| OpenPopup {
-                    position: popup.selected,
-                    popup,
-                });
+                self.popup = popup.map(OpenPopup::new);
             }
         }
         if self.untouched && !self.store.overview().is_empty() {

@@ -13,6 +13,7 @@ mod link;
 mod memo;
 mod paint;
 mod picker;
+mod popup;
 mod screens;
 mod store;
 mod terminal;

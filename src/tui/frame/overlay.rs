@@ -8,9 +8,9 @@ use ratatui::widgets::{Clear, Widget};
 use super::footer::hint;
 use super::inert;
 use crate::diagnose::Health;
-use crate::tui::dashboard::OpenPopup;
 use crate::tui::keys::Key;
 use crate::tui::paint::{self, bars, take_left, text, theme};
+use crate::tui::popup::OpenPopup;
 
 const WIDEST: u16 = 76;
 const LEGEND_WIDTH: usize = 22;
