@@ -12,11 +12,12 @@ use super::args::ClusterArgs;
 use super::interrupt::Interrupt;
 use super::lab_play::find_exercise;
 use super::{output, progress};
+use crate::assign::Assignor;
 use crate::lab::compare::{Bench, Comparison, Contest, Contestant, Experiment};
 use crate::lab::exercise::Exercise;
 use crate::lab::real::{
-    Admin, Footprint, Leftovers, Librdkafka, PREFIX, Remote, SERVE_CONSUMERS, Server, Stage, Venue,
-    for_a_class, prefixed, serve, unique_prefix,
+    Admin, Footprint, Leftovers, Librdkafka, NO_KIP_848, PREFIX, Remote, SERVE_CONSUMERS, Server,
+    Stage, Venue, for_a_class, prefixed, serve, unique_prefix,
 };
 use crate::model::figures::{exact, parse_span, plural, span};
 use crate::model::{Name, Sample, Selection};
@@ -163,7 +164,7 @@ pub fn compare(args: CompareArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
         step: args.step,
     };
     let comparison = match connection {
-        Some(connection) => measure(&contest, &connection, args.yes)?,
+        Some(connection) => measure(contest, &connection, args.yes)?,
         None => contest.simulate()?,
     };
     output::print(&match args.format {
@@ -173,7 +174,7 @@ pub fn compare(args: CompareArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn measure(contest: &Contest, connection: &Connection, yes: bool) -> Result<Comparison> {
+fn measure(mut contest: Contest, connection: &Connection, yes: bool) -> Result<Comparison> {
     let server = own_command()?;
     let venue = Venue::new(connection, server.clone())?;
     reach(connection)?;
@@ -217,7 +218,17 @@ fn measure(contest: &Contest, connection: &Connection, yes: bool) -> Result<Comp
         },
         cancelled: &|| interrupt.came(),
     };
-    contest.measure(&bench, &prefix)
+    match contest.measure(&bench, &prefix) {
+        // The failure comes from another process, so only its words are left to go by.
+        Err(error) if error.to_string().ends_with(NO_KIP_848) => {
+            bar.suspend(|| output::tell(&format!("Leaving out uniform: {NO_KIP_848}.")));
+            contest
+                .contestants
+                .retain(|one| one.assignor != Assignor::Uniform);
+            contest.measure(&bench, &prefix)
+        }
+        outcome => outcome,
+    }
 }
 
 #[derive(Args)]

@@ -183,3 +183,16 @@ fn an_exercise_that_cannot_be_real_is_refused_before_anything_is_created() {
         assert!(!refused.stderr.contains("This will create"));
     }
 }
+
+#[test]
+fn compare_leaves_out_kip_848_where_the_cluster_has_none() {
+    let cluster = Cluster::builder().never_fenced().version("3.9.2").start();
+    let flags = "lab compare --experiment b --runs 1 --step 2s --format json --yes -b";
+    let compared = run_whylag(flags.split(' ').chain([cluster.bootstrap()]));
+    assert!(
+        compared.stderr.contains("Leaving out uniform"),
+        "{compared:#?}"
+    );
+    let scores = &compared.json()["experiments"][0]["assignors"];
+    assert_eq!(scores.as_array().unwrap().len(), 3);
+}

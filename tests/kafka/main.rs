@@ -11,4 +11,8 @@ mod lab;
 mod pasted;
 mod printed_settings;
 mod watched;
+mod exercises;
+mod lab;
+mod pasted;
+mod rules;
 mod workloads;

@@ -6,11 +6,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rdkafka::client::OAuthToken;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, RebalanceProtocol};
-use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, Message, Statistics, TopicPartitionList};
 
@@ -20,6 +19,9 @@ use crate::assign::Assignor;
 use crate::model::Time;
 use crate::source::kafka::connect::{ConnectContext, Connection};
 use crate::source::sim::{GroupSpec, Protocol};
+
+/// How a consumer fails on a cluster that is too old for its protocol.
+pub const NO_KIP_848: &str = "the cluster does not offer KIP-848 groups";
 
 /// Runs consumers in this process.
 pub struct Librdkafka {
@@ -48,6 +50,11 @@ impl Librdkafka {
             // librdkafka refuses a session that outlasts the poll interval.
             let session = number("session.timeout.ms").min(number("max.poll.interval.ms"));
             config.set("session.timeout.ms", session.unwrap_or(45_000).to_string());
+        } else if recipe.measured {
+            // Where the protocol is missing it retries for ever, and says why only in this log.
+            config
+                .set("debug", "cgrp")
+                .set_log_level(RDKafkaLogLevel::Debug);
         }
         let refresh = number("metadata.max.age.ms")
             .unwrap_or(300_000)
@@ -112,6 +119,7 @@ struct Holdings {
     unflushed: BTreeMap<Slot, u64>,
     paused: Vec<Slot>,
     bytes_reported: u64,
+    cluster_too_old: bool,
 }
 
 struct Context {
@@ -168,6 +176,9 @@ impl ClientContext for Context {
     const ENABLE_REFRESH_OAUTH_TOKEN: bool = ConnectContext::ENABLE_REFRESH_OAUTH_TOKEN;
 
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        if message.contains("ConsumerGroupHeartbeatRequest not supported") {
+            self.holdings().cluster_too_old = true;
+        }
         self.connect.log(level, facility, message);
     }
 
@@ -312,12 +323,15 @@ impl Worker {
                     let written = Time(record.timestamp().to_millis().unwrap_or(0));
                     batch.push((slot, record.offset(), written));
                 }
-                Some(Err(KafkaError::MessageConsumptionFatal(code))) => bail!("{code}"),
-                // librdkafka recovers by itself, from an eviction too.
+                // Short of a fatal error librdkafka recovers by itself, from an eviction too.
                 Some(Err(_)) | None => break,
             }
         }
+        if let Some((_, reason)) = self.client.client().fatal_error() {
+            bail!(reason);
+        }
         let holdings = self.client.context().holdings();
+        ensure!(!holdings.cluster_too_old, NO_KIP_848);
         batch.retain(|(slot, ..)| holdings.unflushed.contains_key(slot));
         Ok(batch)
     }

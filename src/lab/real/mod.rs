@@ -22,7 +22,7 @@ use anyhow::Result;
 
 pub use admin::Admin;
 pub use class::for_a_class;
-pub use consumer::Librdkafka;
+pub use consumer::{Librdkafka, NO_KIP_848};
 pub use crew::{Crew, Deed, Report, Slot};
 pub use footprint::Footprint;
 pub use leftovers::Leftovers;

@@ -29,7 +29,6 @@ pub fn client(connection: &Connection, transactional_id: Option<&str>) -> Result
     config
         .set("allow.auto.create.topics", "false")
         .set("delivery.report.only.error", "true")
-        .set("message.timeout.ms", "60000")
         // Small batches let a small fetch take turns among partitions.
         .set("batch.num.messages", "100")
         .set("linger.ms", "2");
@@ -50,7 +49,7 @@ fn flush(client: &Client) -> Result<()> {
     let start = Instant::now();
     while client.flush(Duration::from_millis(5)).is_err() {
         ensure!(
-            start.elapsed() < PATIENCE,
+            start.elapsed() < 3 * PATIENCE,
             "the cluster does not take the lab's records"
         );
     }
