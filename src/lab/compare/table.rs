@@ -80,7 +80,7 @@ fn table(outcome: &Outcome) -> String {
     }
     for column in table.column_iter_mut().skip(1) {
         column.set_cell_alignment(CellAlignment::Right);
-        column.set_padding((0, 0));
+        column.set_padding((1, 0));
     }
     table.trim_fmt()
 }
