@@ -28,10 +28,10 @@ pub use view::{Capacity, GroupView, Hold, MemberView, PartitionView, Placement, 
 
 use crate::model::{Cluster, GroupSample, GroupState, Name, Reading, Sample, Time, Unknown};
 
-/// Every sample of this last stretch is kept, and the rules look no further back at offsets.
-const FULL_DETAIL: Duration = Duration::from_secs(330);
+/// Every sample of this last stretch is kept. Longer trends need only a few points.
+const FULL_DETAIL: Duration = Duration::from_secs(100);
 /// Older samples are thinned until they fit in this many bytes.
-const OLD_DETAIL_BYTES: usize = 40 << 20;
+const OLD_DETAIL_BYTES: usize = 24 << 20;
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 
 type Topics = FxHashMap<Name, TopicLog>;
@@ -159,7 +159,7 @@ impl History {
             return None;
         }
         self.tidied = now;
-        let thinning = Thinning {
+        let mut thinning = Thinning {
             horizon: now - self.horizon,
             recent: now - FULL_DETAIL,
             grain: self.grain,
@@ -169,11 +169,15 @@ impl History {
             .retain(|_, group| group.exists(now) || group.deleted > Some(thinning.horizon));
         self.topics
             .retain(|_, topic| topic.last_read >= thinning.horizon);
-        let groups = self.groups.values_mut().map(|group| group.thin(&thinning));
-        let topics = self.topics.values_mut().map(|topic| topic.thin(&thinning));
-        if groups.chain(topics).sum::<usize>() > OLD_DETAIL_BYTES {
-            self.grain =
-                (self.grain * 2).clamp(Duration::from_secs(10), self.horizon.max(TIDY_EVERY));
+        loop {
+            let groups = self.groups.values_mut().map(|group| group.thin(&thinning));
+            let topics = self.topics.values_mut().map(|topic| topic.thin(&thinning));
+            if groups.chain(topics).sum::<usize>() <= OLD_DETAIL_BYTES || self.grain >= self.horizon
+            {
+                break;
+            }
+            self.grain = (self.grain * 2).max(Duration::from_secs(5));
+            thinning.grain = self.grain;
         }
         Some(thinning)
     }
@@ -224,5 +228,73 @@ impl History {
     /// Oldest first.
     pub fn events(&self, id: &Name) -> &[Event] {
         self.groups.get(id).map_or(&[], |group| &group.events)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Leader, PartitionSample, TopicCommits, TopicSample};
+
+    /// One group that keeps up with 10 records a second on each partition.
+    fn sample(second: i64, partitions: i32) -> Sample {
+        let offset = second * 10;
+        let partition = |index| PartitionSample {
+            index,
+            leader: Leader::Broker(1),
+            end: Ok(offset + 7),
+            start: None,
+            stable: None,
+            marks: Vec::new(),
+        };
+        let commits = TopicCommits {
+            topic: "t".into(),
+            offsets: (0..partitions).map(|index| (index, offset)).collect(),
+        };
+        Sample {
+            groups: vec![GroupSample {
+                id: "g".into(),
+                coordinator: None,
+                description: Ok(Arc::default()),
+                commits: Ok(vec![commits]),
+            }],
+            topics: vec![TopicSample {
+                name: "t".into(),
+                id: None,
+                retention: None,
+                partitions: Ok((0..partitions).map(partition).collect()),
+            }],
+            ..Sample::empty(Time(second * 1000))
+        }
+    }
+
+    fn watch(horizon: u64, seconds: i64, partitions: i32) -> History {
+        let mut history = History::new(Duration::from_secs(horizon));
+        for second in (0..=seconds).step_by(2) {
+            let sample = sample(second, partitions);
+            assert!(history.begin(&sample));
+            history.record(&sample.groups[0], false);
+            history.tidy();
+        }
+        history
+    }
+
+    #[test]
+    fn nothing_outlives_the_horizon_and_the_past_can_be_viewed() {
+        let history = watch(600, 3600, 2);
+        let id = Name::from("g");
+        assert_eq!(history.range(), Some((Time(3_000_000), Time(3_600_000))));
+        assert_eq!(history.pulses(&id).len(), 301);
+        let past = history.group(&id, Time(3_333_000)).unwrap();
+        assert_eq!(
+            (past.at, past.partitions[1].committed),
+            (Time(3_332_000), Some(33_320))
+        );
+        assert_eq!((past.flow.lag, past.flow.out_rate), (Some(14), Some(20.0)));
+    }
+
+    #[test]
+    fn a_sample_that_is_not_the_newest_is_ignored() {
+        assert!(!watch(600, 10, 1).begin(&sample(10, 1)));
     }
 }

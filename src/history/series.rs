@@ -28,7 +28,10 @@ impl Thinning {
                 !repeats || at >= self.recent || Some(at) == newest
             });
         }
-        items.shrink_to(items.len() + items.len() / 4);
+        // What is about to be used again stays, or the heap would fill with holes.
+        if items.capacity() > 2 * items.len() + 32 {
+            items.shrink_to_fit();
+        }
     }
 
     /// How many of `items` are old enough to be thinned.
@@ -37,10 +40,10 @@ impl Thinning {
     }
 }
 
-/// Grows by a quarter, since doubling wastes too much across 100,000 partitions.
+/// Grows by an eighth, since doubling wastes too much across 100,000 partitions.
 pub fn push_tightly<T>(items: &mut Vec<T>, item: T) {
     if items.len() == items.capacity() {
-        items.reserve_exact(1 + items.len() / 4);
+        items.reserve_exact(1 + items.len() / 8);
     }
     items.push(item);
 }
