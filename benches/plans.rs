@@ -4,7 +4,7 @@
 mod support;
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use support::JavaAssignors;
 use whylag::advise::{Situation, Sketch, SketchTopic, WhatIf};
@@ -13,12 +13,20 @@ use whylag::assign::{Assignor, Layout, Owners, Subscriber, Topic};
 const MEMBERS: usize = 1_000;
 const TOPICS: usize = 100;
 const PARTITIONS_EACH: usize = 1_000;
-const WARM_UP: Duration = Duration::from_secs(4);
-const MEASURE: Duration = Duration::from_secs(2);
+const JAVA_SPAN: Duration = Duration::from_secs(12);
 
 fn main() {
-    what_ifs();
-    against_java();
+    let chosen = std::env::args().skip(1).find(|word| !word.starts_with('-'));
+    for (part, run) in [
+        ("what-if", what_ifs as fn()),
+        ("equal", || against_java(false)),
+        ("mixed", || against_java(true)),
+    ] {
+        if chosen.as_ref().is_none_or(|chosen| chosen == part) {
+            println!("\n{part}\n");
+            run();
+        }
+    }
 }
 
 fn median(mut times: Vec<Duration>) -> f64 {
@@ -26,13 +34,20 @@ fn median(mut times: Vec<Duration>) -> f64 {
     times[times.len() / 2].as_secs_f64() * 1000.0
 }
 
+/// CPU time, which a busy machine does not stretch as it does wall time.
+fn thread_time() -> Duration {
+    let stat = std::fs::read_to_string("/proc/thread-self/schedstat").expect("this runs on Linux");
+    Duration::from_nanos(stat.split(' ').next().unwrap().parse().unwrap())
+}
+
+/// The mean over enough calls to outlast the clock's ticks, in milliseconds.
 fn time<T>(call: impl Fn() -> T) -> f64 {
-    let once = |_| {
-        let start = Instant::now();
+    let (start, mut calls) = (thread_time(), 0);
+    while thread_time() - start < Duration::from_millis(150) {
         black_box(call());
-        start.elapsed()
-    };
-    median((0..21).map(once).collect())
+        calls += 1;
+    }
+    (thread_time() - start).as_secs_f64() * 1000.0 / f64::from(calls)
 }
 
 /// With `mixed`, each member reads its own random half of the topics.
@@ -59,28 +74,25 @@ fn before_ten_joined(assignor: Assignor, layout: &Layout) -> Owners {
     assignor.assign(&earlier, &earlier.unowned())
 }
 
-fn against_java() {
-    println!("\n| Assignor | Subscriptions | Start | whylag ms | Java ms | Java calls | Ratio |");
-    println!("|---|---|---|--:|--:|--:|--:|");
+fn against_java(mixed: bool) {
+    println!("| Assignor | Start | whylag ms | Java ms | Java calls | Ratio |");
+    println!("|---|---|--:|--:|--:|--:|");
+    let layout = layout(mixed);
+    let mut java = JavaAssignors::start(&["--full-jit", "--jvm", "-Xmx2g"]);
     for assignor in Assignor::ALL {
-        let mut java = JavaAssignors::start(&["--full-jit", "--jvm", "-Xmx2g"]);
-        for (subscriptions, mixed) in [("equal", false), ("mixed", true)] {
-            let layout = layout(mixed);
-            let mut starts = vec![("fresh", layout.unowned())];
-            if assignor.is_sticky() {
-                starts.push(("10 join", before_ten_joined(assignor, &layout)));
-            }
-            for (start, current) in starts {
-                let warm_up = java.assign(assignor, &layout, &current, WARM_UP).nanos;
-                let measured = java.assign(assignor, &layout, &current, MEASURE).nanos;
-                let calls = warm_up.len() + measured.len();
-                let theirs = median(measured.into_iter().map(Duration::from_nanos).collect());
-                let ours = time(|| assignor.assign(&layout, &current));
-                let ratio = theirs / ours;
-                println!(
-                    "| {assignor} | {subscriptions} | {start} | {ours:.2} | {theirs:.1} | {calls} | {ratio:.1}x |"
-                );
-            }
+        let mut starts = vec![("fresh", layout.unowned())];
+        if assignor.is_sticky() {
+            starts.push(("10 join", before_ten_joined(assignor, &layout)));
+        }
+        for (start, current) in starts {
+            let mut nanos = java.assign(assignor, &layout, &current, JAVA_SPAN).nanos;
+            let calls = nanos.len();
+            // The first two thirds warm the JVM up.
+            let warm = nanos.drain(calls * 2 / 3..).map(Duration::from_nanos);
+            let theirs = median(warm.collect());
+            let ours = time(|| assignor.assign(&layout, &current));
+            let ratio = theirs / ours;
+            println!("| {assignor} | {start} | {ours:.2} | {theirs:.1} | {calls} | {ratio:.1}x |");
         }
     }
 }

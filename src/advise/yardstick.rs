@@ -158,7 +158,7 @@ impl Situation {
 }
 
 /// The least number that works. More is not always better, so the first `one_by_one` are all
-/// tried; after them the steps double, and the last gap is halved.
+/// tried; after them the steps grow, and the last gap is halved.
 pub(super) fn least(
     numbers: RangeInclusive<usize>,
     one_by_one: usize,
@@ -176,7 +176,7 @@ pub(super) fn least(
         }
         untried = number + 1;
         if untried - first > one_by_one {
-            step *= 2;
+            step = (step * 2).max(first / 4);
         }
     };
     while untried < found {

@@ -25,7 +25,11 @@ impl Audiences {
             }
             Lists::Shared { subscribed }
         } else {
-            let mut lists = vec![Vec::new(); layout.topics.len()];
+            let mut sizes = vec![0; layout.topics.len()];
+            for &topic in layout.members.iter().flat_map(|member| &member.topics) {
+                sizes[topic] += 1;
+            }
+            let mut lists: Vec<Vec<u32>> = sizes.into_iter().map(Vec::with_capacity).collect();
             for &member in &order {
                 for &topic in &layout.members[member as usize].topics {
                     lists[topic].push(member);

@@ -4,6 +4,7 @@
 //! owned what.
 
 use super::audience::Audiences;
+use super::sticky::{self, Fill};
 use super::{Assignor, Layout, Owners, counts, loads, peak, peak_floor};
 
 /// Partitions and subscriptions to spend on trying member orders.
@@ -138,9 +139,9 @@ fn orders(layout: &Layout) -> impl Iterator<Item = Vec<u32>> {
 /// A sticky assignor fixes how many partitions a member gets, but not which: it may get the
 /// busiest that it can hold.
 fn worst_with_even_counts(layout: &Layout, weights: &[f64]) -> f64 {
-    let owners = Assignor::Sticky.assign(layout, &Owners::new());
-    let counts = counts(layout, &owners);
     let audiences = Audiences::new(layout, layout.member_order());
+    let owners = sticky::assign(layout, &audiences, &Owners::new(), Fill::InBlocks);
+    let counts = counts(layout, &owners);
     let pools = audiences.pools(layout);
     let mut prospects = vec![Prospect::default(); counts.len()];
     let mut open = Vec::new();

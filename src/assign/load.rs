@@ -93,21 +93,27 @@ fn place(layout: &Layout, pools: &[Pool], queue: &[(usize, usize)], weights: &[f
     let mut owners = layout.unowned();
     // The bits of a load that is not negative sort as the load does. Counts spread quiet partitions.
     let mut burdens = vec![(0_u64, 0_u32); layout.members.len()];
-    let mut heaps: Vec<BinaryHeap<_>> = (pools.iter())
-        .map(|pool| pool.members.iter().map(|&m| Reverse(((0, 0), m))).collect())
-        .collect();
+    // A heap goes stale while other pools have their turns. Among many pools a scan is cheaper.
+    let heap = |pool: &Pool| {
+        let entries = pool.members.iter().map(|&member| Reverse(((0, 0), member)));
+        (pool.members.len() > pools.len()).then(|| entries.collect::<BinaryHeap<_>>())
+    };
+    let mut heaps: Vec<_> = pools.iter().map(heap).collect();
     for &(partition, pool) in queue {
-        while let Some(mut lightest) = heaps[pool].peek_mut() {
-            let Reverse((noted, member)) = *lightest;
-            let burden = &mut burdens[member as usize];
-            if noted == *burden {
-                let load = f64::from_bits(burden.0) + weights[partition];
-                *burden = (load.to_bits(), burden.1 + 1);
-                owners[partition] = Some(member);
-                break;
+        let now = |member: u32| (burdens[member as usize], member);
+        let lightest = match &mut heaps[pool] {
+            None => pools[pool].members.iter().map(|&member| now(member)).min(),
+            Some(heap) => {
+                while let Some(mut top) = heap.peek_mut().filter(|top| top.0 != now(top.0.1)) {
+                    top.0 = now(top.0.1);
+                }
+                heap.peek().map(|top| top.0)
             }
-            *lightest = Reverse((*burden, member));
-        }
+        };
+        let ((load, count), member) = lightest.expect("a pool has members");
+        let load = f64::from_bits(load) + weights[partition];
+        burdens[member as usize] = (load.to_bits(), count + 1);
+        owners[partition] = Some(member);
     }
     owners
 }

@@ -39,6 +39,9 @@ pub(super) fn assign(
 }
 
 fn still_valid(layout: &Layout, audiences: &Audiences, current: &Owners) -> Owners {
+    if current.is_empty() {
+        return layout.unowned();
+    }
     let mut owners = current.clone();
     owners.resize(layout.partition_count(), None);
     let mut last_subscribed = vec![usize::MAX; layout.members.len()];

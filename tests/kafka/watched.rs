@@ -4,11 +4,10 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
-use whylag::model::Selection;
 use whylag::source::kafka::Collector;
 
 use crate::support::advised::Patient;
-use crate::support::shared;
+use crate::support::{connect, shared};
 
 const LIMIT: Duration = Duration::from_secs(240);
 
@@ -20,14 +19,7 @@ pub struct Watched {
 
 impl Watched {
     pub fn new(pattern: &str) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .unwrap();
-        let selection = Selection::new(&[pattern.into()], &[]).unwrap();
-        let connecting =
-            Collector::connect(shared().connection(), selection, Duration::from_secs(1));
-        let collector = runtime.block_on(connecting).unwrap();
+        let (runtime, collector) = connect(shared(), &[pattern.into()], Duration::from_secs(1));
         collector.attention().set(Some(pattern.into()), []);
         Self {
             patient: Patient::new(pattern),

@@ -15,7 +15,7 @@ pub struct JavaAssignors(Peer);
 pub struct JavaAnswer {
     pub first_round: Owners,
     pub owners: Owners,
-    /// How long each call took.
+    /// The calling thread's CPU time for each call.
     pub nanos: Vec<u64>,
 }
 

@@ -19,7 +19,7 @@ mod workload;
 pub use cluster::{Cluster, ClusterBuilder, shared};
 pub use docs::assert_current;
 pub use java_assignors::JavaAssignors;
-pub use onlooker::Onlooker;
+pub use onlooker::{Onlooker, connect};
 pub use process::{Finished, Peer, finish, java, run_whylag, whylag};
 pub use reference::{assert_agrees_with_kafka, quiet_groups};
 pub use terminal::Terminal;

@@ -10,11 +10,7 @@ use whylag::source::kafka::Collector;
 
 use super::{Cluster, PATIENCE, wait_for};
 
-pub(super) fn connect(
-    cluster: &Cluster,
-    groups: &[String],
-    interval: Duration,
-) -> (Runtime, Collector) {
+pub fn connect(cluster: &Cluster, groups: &[String], interval: Duration) -> (Runtime, Collector) {
     let runtime = Builder::new_current_thread().build().unwrap();
     let collector = wait_for("first contact", PATIENCE, || {
         let selection = Selection::new(groups, &[]).unwrap();

@@ -2,6 +2,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.*;
@@ -73,13 +74,14 @@ public class Assignors {
         return Map.of("first_round", first, "owners", last, "nanos", times);
     }
 
-    /** Repeats the call for the time asked for, and notes how long each took. */
+    /** Repeats the call for the time asked for, and notes the CPU time of each. */
     <T> T timed(Supplier<T> call) {
+        var threads = ManagementFactory.getThreadMXBean();
         long end = System.nanoTime() + request.get("millis").asLong() * 1_000_000;
         while (true) {
-            long start = System.nanoTime();
+            long start = threads.getCurrentThreadCpuTime();
             T result = call.get();
-            nanos.add(System.nanoTime() - start);
+            nanos.add(threads.getCurrentThreadCpuTime() - start);
             if (System.nanoTime() >= end) return result;
         }
     }
