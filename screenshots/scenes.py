@@ -73,7 +73,7 @@ def lab():
         terminal.press("A", "choose")
         choose(terminal, "cooperative-sticky", "")
         terminal.press("FF4", "shrinking")
-        terminal.wait_for(" OK ")
+        terminal.wait_for("clears 1m")
         save("did-it-work", terminal)
 
 

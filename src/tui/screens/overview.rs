@@ -233,7 +233,7 @@ fn columns(store: &Store, longest_cause: usize, width: usize) -> Vec<Column<'_, 
             cells::fade(spark.into(), stale)
         };
         columns.extend([
-            Column::wide("TREND", (5, (width / 6).max(5)), spark).spare(2),
+            Column::wide("TREND", (5, (width / 8).max(5)), spark).spare(2),
             figure("GROWTH", 8, |flow| cells::trend(flow).into()).beyond(135),
             figure("BEHIND", 6, |flow| cells::behind(flow).into()).spare(1),
             figure("CLEARS", 6, |flow| cells::catch_up(flow.catch_up()).into()).spare(1),
@@ -258,8 +258,9 @@ fn cause(store: &Store, group: &GroupSummary, width: usize) -> Line<'static> {
     };
     let words = match diagnosis.findings.first() {
         Some(headline) if width < SENTENCE_WIDTH => headline.rule.into(),
+        Some(_) => diagnosis.summary.clone(),
         None if stale && diagnosis.health == Health::Healthy => String::new(),
-        _ => text::first_clauses(&diagnosis.summary, width.saturating_sub(line.width())).into(),
+        None => text::first_clauses(&diagnosis.summary, width.saturating_sub(line.width())).into(),
     };
     line.push_span(Span::styled(words, style));
     line

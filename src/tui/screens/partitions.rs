@@ -227,7 +227,7 @@ fn columns<'a>(scene: Scene, view: &'a GroupView, rows: &Rows) -> Vec<Column<'a,
     let mut columns = vec![
         Column::wide(
             "OWNER",
-            (rows.widest_owner.clamp(5, 14), rows.widest_owner),
+            (rows.widest_owner.clamp(5, 20), rows.widest_owner),
             owner,
         ),
         figure("LAG  ", 8, |p| cells::lag(&p.flow)),
