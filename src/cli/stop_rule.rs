@@ -44,7 +44,8 @@ impl StopRule {
 }
 
 fn is_busy(pulse: &Pulse) -> bool {
-    pulse.members > 0 && pulse.flow.in_rate > Some(0.0)
+    let unmeasured_backlog = pulse.flow.in_rate.is_none() && pulse.flow.lag > Some(0);
+    pulse.members > 0 && (pulse.flow.in_rate > Some(0.0) || unmeasured_backlog)
 }
 
 #[cfg(test)]

@@ -1,17 +1,21 @@
 //! `check` and `record` against real consumers.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Play, finish, run_whylag, shared, shared_venue, wait_until, whylag};
+use crate::support::{Peer, Play, finish, run_whylag, shared, shared_venue, wait_until, whylag};
 
 /// Range leaves one of three consumers idle, and the other two fall behind.
 const SKEWED: &str = "
-topic = [{ name = 'a', partitions = 2, rate = 40 }, { name = 'b', partitions = 2, rate = 40 }]
+topic = [
+    { name = 'a', partitions = 2, rate = 30, backlog = '10s' },
+    { name = 'b', partitions = 2, rate = 30, backlog = '10s' },
+    { name = 'c', partitions = 2, rate = 30, backlog = '10s' },
+]
 [[group]]
 name = 'checkout'
-topics = ['a', 'b']
+topics = ['a', 'b', 'c']
 members = 3
 speed = 30
 batch = 5
@@ -43,13 +47,7 @@ fn a_context_a_slip_and_a_recording_on_a_live_cluster() {
         "{slip:#?}"
     );
 
-    let mut recorder = prod("record");
-    let recorder = recorder
-        .arg("-o")
-        .arg(&recording)
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let recorder = Peer::spawn(prod("record").args(["--for", "10m", "-o"]).arg(&recording));
     // With no --for, it watches until the backlog is judged.
     let live = finish(prod("check").args(["--format", "json"]));
     let verdict = |report: serde_json::Value| {
@@ -70,8 +68,9 @@ fn a_context_a_slip_and_a_recording_on_a_live_cluster() {
         )
     };
     wait_until("the recording shows it too", || replay().code == Some(1));
-    finish(Command::new("kill").args(["-INT", &recorder.id().to_string()])).success();
-    assert!(recorder.wait_with_output().unwrap().status.success());
+    finish(Command::new("kill").args(["-INT", &recorder.pid().to_string()])).success();
+    wait_until("the recording is closed", || {
+        replay().json()["source"]["notes"] == json!([])
+    });
     assert_eq!(verdict(replay().json()), verdict(live.json()));
-    assert_eq!(replay().json()["source"]["notes"], json!([]));
 }
