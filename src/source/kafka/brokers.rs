@@ -23,8 +23,6 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a broker that left the cluster is still shown.
 const MOURNING: Duration = Duration::from_secs(300);
-/// Calls in flight to one broker.
-const WINDOW: usize = 64;
 const TICK: Duration = Duration::from_millis(100);
 /// The tag of a probe to whichever broker librdkafka finds. Other probes carry a broker id.
 const ANY_BROKER: usize = usize::MAX;
@@ -231,7 +229,7 @@ impl<'a> Brokers<'a> {
         loop {
             let late = Instant::now() > deadline;
             for (&broker, lane) in &mut lanes {
-                while lane.in_flight < WINDOW
+                while lane.in_flight < C::WINDOW
                     && !late
                     && let Some(index) = lane.unsent.pop_front()
                 {

@@ -270,7 +270,7 @@ impl Visit<'_, '_, '_> {
                 batches.push((leader, batch));
             }
         }
-        let mut answers = Vec::new();
+        let mut answers = Vec::with_capacity(by_leader.values().map(Vec::len).sum());
         for ((leader, batch), reply) in batches.into_iter().zip(self.brokers.ask(&calls)) {
             let places = batch.iter().map(|&(place, _)| place);
             match reply.map_err(|code| explain(code, leader)) {

@@ -126,6 +126,9 @@ pub(super) fn millis(span: Duration) -> c_int {
 pub trait Call {
     type Reply;
 
+    /// How many may be in flight to one broker. Unread answers are bulky inside librdkafka.
+    const WINDOW: usize = 64;
+
     fn send(&self, outlet: &Outlet);
 
     fn read(&self, event: &Event) -> Result<Self::Reply, Code>;

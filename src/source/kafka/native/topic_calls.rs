@@ -60,6 +60,8 @@ pub struct TopicLayout {
 impl Call for DescribeTopics {
     type Reply = Vec<(Name, Result<TopicLayout, Code>)>;
 
+    const WINDOW: usize = 4;
+
     fn send(&self, to: &Outlet) {
         let names: Vec<CString> = self.0.iter().map(|topic| c_string(topic.raw())).collect();
         let mut names: Vec<_> = names.iter().map(|topic| topic.as_ptr()).collect();
@@ -155,6 +157,8 @@ pub struct Found {
 impl Call for ListOffsets {
     /// In the order of the lookups.
     type Reply = Vec<Result<Found, Code>>;
+
+    const WINDOW: usize = 8;
 
     fn send(&self, to: &Outlet) {
         // SAFETY: an outlet's pointers are alive. The list copies each name, and a new entry is
