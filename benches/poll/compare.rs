@@ -11,7 +11,7 @@ use crate::peers::{self, Crowd};
 use crate::support::{PATIENCE, Peer, wait_for, whylag};
 use crate::{INTERVAL, dashboard, median, millis, usage};
 
-const RUNS: u32 = 7;
+const RUNS: u32 = 5;
 const POLLS: usize = 9;
 /// Long enough for whylag to have settled which groups are quiet.
 const WARM_UP: Duration = Duration::from_secs(15);
@@ -158,20 +158,19 @@ pub fn full_poller(bootstrap: &str, interval: Duration) -> impl FnMut() -> Durat
         Collector::connect(Connection::plain(bootstrap), Selection::default(), interval);
     let mut collector = runtime.block_on(connecting).unwrap();
     let mut groups = None;
-    move || {
+    move || loop {
         std::thread::sleep(interval);
         let start = Instant::now();
         let sample = runtime.block_on(collector.next());
         let took = start.elapsed();
-        assert_eq!(
-            *groups.get_or_insert(sample.groups.len()),
-            sample.groups.len(),
-            "it backed off"
-        );
+        // On a busy machine the collector backs off, and such a poll does not count.
+        let is_full = *groups.get_or_insert(sample.groups.len()) == sample.groups.len();
         collector
             .attention()
             .set(None, sample.groups.into_iter().map(|group| group.id));
-        took
+        if is_full {
+            return took;
+        }
     }
 }
 

@@ -17,6 +17,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -174,7 +175,7 @@ func main() {
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.OffsetCommit.Int16(), 9)
 	for member := range clients {
-		clients[member] = must(kgo.NewClient(kgo.SeedBrokers(os.Args[1]), kgo.ClientID(fmt.Sprint("worker-", member)),
+		clients[member] = must(kgo.NewClient(kgo.SeedBrokers(strings.Split(os.Args[1], ",")...), kgo.ClientID(fmt.Sprint("worker-", member)),
 			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.DisableIdempotentWrite(), kgo.MaxVersions(versions),
 			kgo.MetadataMinAge(100*time.Millisecond), kgo.UnknownTopicRetries(-1), kgo.RetryTimeout(2*time.Minute)))
 	}
