@@ -28,7 +28,8 @@ impl StopRule {
         let has_alarm = diagnosis.health >= Health::Warning;
         let too_brief = match monitor.history().pulses(&group.id) {
             [] => false,
-            [only] => only.flow.lag != Some(0),
+            // It takes a second poll to see whether there is traffic.
+            [only] => only.flow.lag != Some(0) || only.members > 0,
             pulses @ [first, .., last] => {
                 !has_alarm && last.at.since(first.at) < FIRST_LOOK && pulses.iter().any(is_busy)
             }
