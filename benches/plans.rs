@@ -51,11 +51,11 @@ fn time<T>(call: impl Fn() -> T) -> f64 {
 }
 
 /// With `mixed`, each member reads its own random half of the topics.
-fn layout(mixed: bool) -> Layout {
+fn layout(mixed: bool, shrink: usize) -> Layout {
     let mut random = fastrand::Rng::with_seed(1);
     let topic = |number| Topic {
         name: format!("topic-{number:03}").into(),
-        partitions: PARTITIONS_EACH,
+        partitions: PARTITIONS_EACH / shrink,
     };
     let member = |number| Subscriber {
         id: format!("consumer-{number}-{:032x}", random.u128(..)).into(),
@@ -64,22 +64,25 @@ fn layout(mixed: bool) -> Layout {
     };
     Layout {
         topics: (0..TOPICS).map(topic).collect(),
-        members: (0..MEMBERS).map(member).collect(),
+        members: (0..MEMBERS / shrink).map(member).collect(),
     }
 }
 
 fn before_ten_joined(assignor: Assignor, layout: &Layout) -> Owners {
     let mut earlier = layout.clone();
-    earlier.members.truncate(MEMBERS - 10);
+    earlier.members.truncate(layout.members.len() - 10);
     assignor.assign(&earlier, &earlier.unowned())
 }
 
 fn against_java(mixed: bool) {
-    println!("| Assignor | Start | whylag ms | Java ms | Java calls | Ratio |");
-    println!("|---|---|--:|--:|--:|--:|");
-    let layout = layout(mixed);
+    println!("| Assignor | Members | Start | whylag ms | Java ms | Java calls | Ratio |");
+    println!("|---|--:|---|--:|--:|--:|--:|");
     let mut java = JavaAssignors::start(&["--full-jit", "--jvm", "-Xmx2g"]);
     for assignor in Assignor::ALL {
+        // At full size, one call of Java's sticky assignors on mixed subscriptions takes minutes.
+        let is_slow = mixed && matches!(assignor, Assignor::Sticky | Assignor::CooperativeSticky);
+        let layout = layout(mixed, if is_slow { 10 } else { 1 });
+        let members = layout.members.len();
         let mut starts = vec![("fresh", layout.unowned())];
         if assignor.is_sticky() {
             starts.push(("10 join", before_ten_joined(assignor, &layout)));
@@ -92,7 +95,9 @@ fn against_java(mixed: bool) {
             let theirs = median(warm.collect());
             let ours = time(|| assignor.assign(&layout, &current));
             let ratio = theirs / ours;
-            println!("| {assignor} | {start} | {ours:.2} | {theirs:.1} | {calls} | {ratio:.1}x |");
+            println!(
+                "| {assignor} | {members} | {start} | {ours:.2} | {theirs:.1} | {calls} | {ratio:.1}x |"
+            );
         }
     }
 }
