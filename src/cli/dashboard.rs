@@ -1,7 +1,7 @@
 //! Feeds the dashboard from a thread of its own, and answers its requests.
 
-use std::fs::File;
-use std::io::{BufWriter, ErrorKind};
+use std::io::BufWriter;
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::thread;
@@ -159,15 +159,7 @@ impl Feeder {
 /// Writes to the current folder, under a name that is free.
 fn save(held: &Snapshot, origin: &Origin) -> Result<Name> {
     let stamp = held.last.rfc3339().replace(['-', ':'], "");
-    let mut name = format!("whylag-{stamp}.rec");
-    let mut copy = 1;
-    let file = loop {
-        match File::create_new(&name) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => copy += 1,
-            created => break created,
-        }
-        name = format!("whylag-{stamp}-{copy}.rec");
-    };
+    let (name, file) = tui::create_unused(Path::new(""), &format!("whylag-{stamp}"), "rec");
     let written = file
         .map_err(Into::into)
         .and_then(|file| held.write(origin, BufWriter::new(file)));

@@ -212,6 +212,13 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// The members whose growing backlog is still unexplained.
+    pub fn members_behind(&self) -> Vec<&'a MemberView> {
+        self.open_members()
+            .filter(|member| self.falls_behind(&member.flow))
+            .collect()
+    }
+
     /// A burst looks just like the start of a fault, until it ends.
     pub fn growth_needed(&self, flow: &Flow) -> Duration {
         let needed = self.limits.growth_for;

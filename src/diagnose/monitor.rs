@@ -9,13 +9,28 @@ use rustc_hash::FxHashMap;
 
 use super::docket::Docket;
 use super::{ClusterFinding, Diagnosis, Episode, GroupSummary, Settings, notes, rules};
-use crate::history::History;
+use crate::history::{Follower, GroupView, History, Pace, Pulse};
 use crate::model::{BrokerId, GroupSample, Name, Sample, Time};
 
 pub struct Monitor {
     settings: Settings,
     history: History,
     dockets: FxHashMap<Name, Docket>,
+}
+
+struct Judge<'a> {
+    docket: Docket,
+    settings: &'a Settings,
+}
+
+impl Follower for Judge<'_> {
+    fn may_rest(&self) -> bool {
+        self.docket.may_rest()
+    }
+
+    fn follow(&mut self, now: Time, view: &GroupView, pulses: &[Pulse]) {
+        self.docket.judge(now, view, pulses, self.settings);
+    }
 }
 
 impl Monitor {
@@ -56,15 +71,17 @@ impl Monitor {
 
     /// Takes in any slice of the groups of the sample last begun.
     pub fn judge(&mut self, groups: &[GroupSample]) {
-        let Some((_, at)) = self.history.range() else {
-            return;
+        let settings = &self.settings;
+        let judge = |group: &GroupSample| Judge {
+            docket: self.dockets.remove(&group.id).unwrap_or_default(),
+            settings,
         };
-        for group in groups {
-            let docket = self.dockets.entry(group.id.clone()).or_default();
-            if let Some(view) = self.history.record(group, docket.may_rest()) {
-                docket.judge(at, &view, self.history.pulses(&group.id), &self.settings);
-            }
-        }
+        let mut judges: Vec<_> = groups.iter().zip(groups.iter().map(judge)).collect();
+        self.history.record(&mut judges);
+        let dockets = judges
+            .into_iter()
+            .map(|(group, judge)| (group.id.clone(), judge.docket));
+        self.dockets.extend(dockets);
     }
 
     pub fn finish(&mut self) {
@@ -97,12 +114,15 @@ impl Monitor {
             let loses_data = diagnosis.findings.iter().any(|finding| finding.loses_data);
             // The sawtooth of groups that keep up would shuffle them at every poll.
             let flow = group.pulse.map(|pulse| pulse.flow);
-            let backlog = flow.filter(|flow| flow.pace != crate::history::Pace::KeepingUp);
-            Reverse((
-                diagnosis.health,
-                loses_data,
-                backlog.and_then(|flow| flow.lag),
-            ))
+            let backlog = flow.filter(|flow| flow.pace != Pace::KeepingUp);
+            (
+                Reverse((
+                    diagnosis.health,
+                    loses_data,
+                    backlog.and_then(|flow| flow.lag),
+                )),
+                group.id.clone(),
+            )
         });
         groups
     }
@@ -132,6 +152,9 @@ impl Monitor {
                     .push((id, finding));
             }
         }
+        by_broker
+            .values_mut()
+            .for_each(|hurt| hurt.sort_by_key(|(id, _)| *id));
         by_broker
             .values()
             .filter_map(|hurt| rules::broker_trouble::merge(hurt))

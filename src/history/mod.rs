@@ -12,7 +12,6 @@ mod topic_log;
 mod topic_view;
 mod view;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +19,7 @@ pub use commit_moves::is_purged_to_commit;
 pub use event::{Change, Event, Process};
 pub use flow::{Age, CatchUp, Flow, Pace, RESTING_LAG};
 use group_log::GroupLog;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 pub use series::{Changes, Thinning};
 use topic_log::TopicLog;
@@ -47,13 +47,22 @@ pub struct Pulse {
     pub after_gap: bool,
 }
 
+/// What is told of one group as it is recorded.
+pub trait Follower: Send {
+    /// Whether it can do without views while nothing happens, which saves most of the work on a
+    /// quiet cluster.
+    fn may_rest(&self) -> bool;
+    /// `now` is the time of the poll, which is later than the view's if the poll failed.
+    fn follow(&mut self, now: Time, view: &GroupView, pulses: &[Pulse]);
+}
+
 pub struct History {
     horizon: Duration,
     grain: Duration,
     range: Option<(Time, Time)>,
     tidied: Time,
     cluster: Changes<Reading<Arc<Cluster>>>,
-    groups: BTreeMap<Name, GroupLog>,
+    groups: FxHashMap<Name, Box<GroupLog>>,
     topics: Topics,
 }
 
@@ -70,7 +79,7 @@ impl History {
             range: None,
             tidied: Time::default(),
             cluster: Changes::default(),
-            groups: BTreeMap::new(),
+            groups: FxHashMap::default(),
             topics: Topics::default(),
         }
     }
@@ -103,53 +112,34 @@ impl History {
         true
     }
 
-    /// Takes in one group of the sample last begun, and returns its new view. If `may_rest`, a
-    /// group in which nothing has happened for a while gets no view, which saves most of the work
-    /// on a quiet cluster.
-    pub fn record(&mut self, sample: &GroupSample, may_rest: bool) -> Option<GroupView> {
-        const QUIET: Duration = Duration::from_secs(35);
-        let (_, at) = self.range?;
-        let group = self
-            .groups
-            .entry(sample.id.clone())
-            .or_insert_with(|| GroupLog::new(at));
-        if group.deleted.is_some() {
-            *group = GroupLog::new(at);
-        }
-        let has_figures = group.record(at, sample, &self.topics);
-        let last = group.pulses.last().copied();
-        if let Some(last) = last.filter(|_| may_rest && has_figures) {
-            let quiet = |changed: Time| last.at.since(changed) > QUIET;
-            let still = |name: &Name| {
-                self.topics
-                    .get(name)
-                    .is_some_and(|topic| quiet(topic.changed))
-            };
-            let subscribed = group.rolls.latest().map_or(&[][..], |roll| &roll.topics);
-            let mut topics = subscribed.iter().chain(group.commits.keys());
-            let watched = group
-                .watches
-                .entry(at)
-                .is_some_and(|(since, ())| quiet(*since));
-            if last.flow.pace == Pace::KeepingUp
-                && quiet(group.changed)
-                && watched
-                && topics.all(still)
-            {
-                series::push_tightly(&mut group.pulses, Pulse { at, ..last });
-                return None;
-            }
-        }
-        let read = if has_figures {
-            Some(at)
-        } else {
-            last.map(|pulse| pulse.at)
+    /// Takes in groups of the sample last begun, and shows each one's new view to its follower.
+    pub fn record<F: Follower>(&mut self, groups: &mut [(&GroupSample, F)]) {
+        const WORTH_A_THREAD: usize = 16;
+        let Some((_, at)) = self.range else { return };
+        let mut lend = |id: &Name| {
+            let kept = self.groups.remove(id);
+            kept.filter(|log| log.deleted.is_none())
+                .unwrap_or_else(|| Box::new(GroupLog::new(at)))
         };
-        let view = survey::survey(&sample.id, group, &self.topics, read, at);
-        if has_figures {
-            group.remember(&view);
+        let mut logs: Vec<Box<GroupLog>> =
+            groups.iter().map(|(sample, _)| lend(&sample.id)).collect();
+        let step = |(log, (sample, follower)): (&mut Box<GroupLog>, &mut (&GroupSample, F))| {
+            if let Some(view) = advance(log, at, sample, &self.topics, follower.may_rest()) {
+                follower.follow(at, &view, &log.pulses);
+            }
+        };
+        // A replay has a person waiting for it. A live view should rather be light on its machine.
+        if self.horizon > Self::LIVE_HORIZON {
+            logs.par_iter_mut()
+                .zip(&mut *groups)
+                .with_min_len(WORTH_A_THREAD)
+                .for_each(step);
+        } else {
+            logs.iter_mut().zip(&mut *groups).for_each(step);
         }
-        Some(view)
+        for (log, (sample, _)) in logs.into_iter().zip(groups) {
+            self.groups.insert(sample.id.clone(), log);
+        }
     }
 
     /// Forgets what is past the horizon and thins what is old, now and then. Returns how it did.
@@ -191,7 +181,7 @@ impl History {
         self.cluster.at(at)
     }
 
-    /// The groups that exist, by id, each with its last good reading and why that is stale.
+    /// The groups that exist, in no order, each with its last good reading and why that is stale.
     pub fn groups(
         &self,
         at: Time,
@@ -231,6 +221,43 @@ impl History {
     }
 }
 
+/// Records one poll of a group and returns its new view, unless it may rest and has been quiet.
+fn advance(
+    group: &mut GroupLog,
+    at: Time,
+    sample: &GroupSample,
+    topics: &Topics,
+    may_rest: bool,
+) -> Option<GroupView> {
+    const QUIET: Duration = Duration::from_secs(35);
+    let has_figures = group.record(at, sample, topics);
+    let last = group.pulses.last().copied();
+    if let Some(last) = last.filter(|_| may_rest && has_figures) {
+        let quiet = |changed: Time| last.at.since(changed) > QUIET;
+        let still = |name: &Name| topics.get(name).is_some_and(|topic| quiet(topic.changed));
+        let subscribed = group.rolls.latest().map_or(&[][..], |roll| &roll.topics);
+        let mut read = subscribed.iter().chain(group.commits.keys());
+        let watched = group
+            .watches
+            .entry(at)
+            .is_some_and(|(since, ())| quiet(*since));
+        if last.flow.pace == Pace::KeepingUp && quiet(group.changed) && watched && read.all(still) {
+            series::push_tightly(&mut group.pulses, Pulse { at, ..last });
+            return None;
+        }
+    }
+    let read = if has_figures {
+        Some(at)
+    } else {
+        last.map(|pulse| pulse.at)
+    };
+    let view = survey::survey(&sample.id, group, topics, read, at);
+    if has_figures {
+        group.remember(&view);
+    }
+    Some(view)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -268,12 +295,21 @@ mod tests {
         }
     }
 
+    struct Nobody;
+
+    impl Follower for Nobody {
+        fn may_rest(&self) -> bool {
+            false
+        }
+        fn follow(&mut self, _: Time, _: &GroupView, _: &[Pulse]) {}
+    }
+
     fn watch(horizon: u64, seconds: i64, partitions: i32) -> History {
         let mut history = History::new(Duration::from_secs(horizon));
         for second in (0..=seconds).step_by(2) {
             let sample = sample(second, partitions);
             assert!(history.begin(&sample));
-            history.record(&sample.groups[0], false);
+            history.record(&mut [(&sample.groups[0], Nobody)]);
             history.tidy();
         }
         history

@@ -59,15 +59,14 @@ impl History {
             let held: Vec<usize> = all.filter(|&p| view.partitions[p].topic == *name).collect();
             Some((id.clone(), view.flow_of(&held)))
         };
+        let readings = self.readings(at).filter(|(_, topic)| *topic == name);
+        let mut readers: Vec<(Name, Flow)> = readings.filter_map(reader).collect();
+        readers.sort_by(|a, b| a.0.cmp(&b.0));
         Some(TopicView {
             name: name.clone(),
             in_rate: partitions.iter().map(|partition| partition.in_rate).sum(),
             partitions,
-            readers: self
-                .readings(at)
-                .filter(|(_, topic)| *topic == name)
-                .filter_map(reader)
-                .collect(),
+            readers,
         })
     }
 

@@ -52,19 +52,31 @@ pub fn report(store: &Store, group: Option<&Name>) -> Option<Effect> {
 
 /// Never overwrites a file. Returns what to tell the user.
 pub fn save_report(folder: &Path, name: &str, markdown: &str) -> String {
-    let mut file_name = format!("{name}.md");
+    let (file_name, file) = create_unused(folder, name, "md");
+    let write = |mut file: File| {
+        let written = file.write_all(markdown.as_bytes());
+        written.inspect_err(|_| drop(std::fs::remove_file(folder.join(&file_name))))
+    };
+    match file.and_then(write) {
+        Ok(()) => format!("Wrote {file_name}"),
+        Err(error) => format!("Could not write {file_name}: {error}"),
+    }
+}
+
+/// Creates `stem.extension`, or `stem-2.extension` and so on if that is taken.
+pub fn create_unused(
+    folder: &Path,
+    stem: &str,
+    extension: &str,
+) -> (String, std::io::Result<File>) {
+    let mut name = format!("{stem}.{extension}");
     let mut copies = 1;
     loop {
-        let path = folder.join(&file_name);
-        let write = |mut file: File| {
-            (file.write_all(markdown.as_bytes())).inspect_err(|_| drop(std::fs::remove_file(&path)))
-        };
-        match File::create_new(&path).and_then(write) {
-            Ok(()) => return format!("Wrote {file_name}"),
+        match File::create_new(folder.join(&name)) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => copies += 1,
-            Err(error) => return format!("Could not write {file_name}: {error}"),
+            created => return (name, created),
         }
-        file_name = format!("{name}-{copies}.md");
+        name = format!("{stem}-{copies}.{extension}");
     }
 }
 

@@ -21,6 +21,7 @@ mod travel;
 
 pub use companion::{Companion, CompanionKey, Panel, Popup};
 pub use dashboard::{Dashboard, Effect};
+pub use handover::create_unused;
 pub use link::{Request, Session, Update};
 pub use paint::look::Look;
 pub use terminal::run;

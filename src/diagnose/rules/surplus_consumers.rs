@@ -3,7 +3,6 @@
 use crate::diagnose::case::Case;
 use crate::diagnose::rule::{Role, Rule, Verdict};
 use crate::diagnose::{Remedy, Severity};
-use crate::history::MemberView;
 use crate::model::figures::{list, plural};
 
 pub static RULE: Rule = Rule {
@@ -31,10 +30,7 @@ fn check(case: &Case<'_>) -> Verdict {
     if members <= partitions || idle == 0 || !whole || !case.is_at_rest() {
         return Verdict::Fine;
     }
-    let behind: Vec<&MemberView> = case
-        .open_members()
-        .filter(|member| case.falls_behind(&member.flow))
-        .collect();
+    let behind = case.members_behind();
     let (surplus, only) = (members - partitions, plural(partitions, "partition"));
     let title = match behind.is_empty() {
         true => format!("{idle} of {members} consumers are idle: there are only {only}"),

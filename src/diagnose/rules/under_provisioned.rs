@@ -21,10 +21,7 @@ pub static RULE: Rule = Rule {
 
 fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
-    let behind: Vec<&MemberView> = case
-        .open_members()
-        .filter(|member| case.falls_behind(&member.flow))
-        .collect();
+    let behind = case.members_behind();
     let Some(worst) = worst(&behind) else {
         let undecided = case
             .open_members()

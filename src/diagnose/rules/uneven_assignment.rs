@@ -27,10 +27,7 @@ const WORTH_BUILDING: f64 = 1.3;
 
 fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
-    let behind: Vec<&MemberView> = case
-        .open_members()
-        .filter(|member| case.falls_behind(&member.flow))
-        .collect();
+    let behind = case.members_behind();
 
     let traffic = |member: &MemberView| {
         member

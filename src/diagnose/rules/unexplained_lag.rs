@@ -3,7 +3,7 @@
 use crate::diagnose::case::{Case, describe, lag};
 use crate::diagnose::rule::{Role, Rule, Verdict};
 use crate::diagnose::{Confidence, Severity, Step};
-use crate::history::{Flow, MemberView, Pace};
+use crate::history::{Flow, Pace};
 use crate::model::figures::{count, list, rate};
 
 pub static RULE: Rule = Rule {
@@ -21,10 +21,7 @@ pub static RULE: Rule = Rule {
 
 fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
-    let behind: Vec<&MemberView> = case
-        .open_members()
-        .filter(|member| case.falls_behind(&member.flow))
-        .collect();
+    let behind = case.members_behind();
     let unseen = group.members.iter().all(|member| member.held().is_empty())
         && !case.claimed.iter().all(|&claimed| claimed);
     let grows = case.falls_behind(&group.flow) && (case.alarmed || group.flow.trend > Some(0.0));
