@@ -49,7 +49,7 @@ fn check(case: &Case<'_>) -> Verdict {
         };
         let peers = *paces
             .entry(topic)
-            .or_insert_with(|| peer_speed(case, topic, member));
+            .or_insert_with(|| peer_speed(case, topic));
         // A peer that keeps up may be much faster than its traffic shows.
         let ratio = |peers: f64| match peers >= member.flow.in_rate.unwrap_or(f64::MAX) * 0.9 {
             true => case.limits.slow_ratio.sqrt(),
@@ -146,7 +146,7 @@ fn check(case: &Case<'_>) -> Verdict {
 
 /// What the faster members on a topic have shown they can do. Peers that have just fallen
 /// behind too show nothing yet.
-fn peer_speed(case: &Case<'_>, topic: &Name, member: &MemberView) -> Option<f64> {
+fn peer_speed(case: &Case<'_>, topic: &Name) -> Option<f64> {
     let reads = |peer: &&MemberView| {
         peer.held()
             .iter()
@@ -157,9 +157,10 @@ fn peer_speed(case: &Case<'_>, topic: &Name, member: &MemberView) -> Option<f64>
     let alone =
         readers.clone().nth(1).is_none() && case.group.known_assignor() == Some(Assignor::Uniform);
     let peers =
-        case.group.members.iter().filter(|peer| {
-            peer.id != member.id && if alone { !peer.is_idle() } else { reads(peer) }
-        });
+        case.group
+            .members
+            .iter()
+            .filter(|peer| if alone { !peer.is_idle() } else { reads(peer) });
     let speed = |peer: &MemberView| match peer.flow.pace {
         Pace::Unknown | Pace::Still(_) => peer.flow.out_rate.map(|_| 0.0),
         _ => peer.flow.out_rate,
@@ -182,6 +183,15 @@ mod tests {
             rig.headline().title,
             "Slow consumer: c2 handles 9/s; its peers 20/s"
         );
+    }
+
+    #[test]
+    fn either_of_two_can_be_the_slow_one_while_the_other_drains() {
+        for slow in 0..2 {
+            let mut rig = Rig::new(Range, &[4], 2).speed(35.0).backlog(5000.0);
+            rig.run(40).members[slow].speed = 10.0;
+            assert_eq!(rig.run(100).alarms, ["slow-consumer"]);
+        }
     }
 
     #[test]
