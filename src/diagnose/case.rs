@@ -192,7 +192,7 @@ impl<'a> Case<'a> {
             allowed = allowed.max(STATIC_RESTART);
         }
         match wait.within_a_batch && !self.alarmed {
-            true => (allowed.max(patience), Confidence::Medium),
+            true => (allowed.max(patience), Confidence::Low),
             false => (allowed, Confidence::High),
         }
     }

@@ -52,7 +52,9 @@ pub(super) fn status(view: &GroupView) -> String {
         {
             "No members, and nothing waiting".into()
         }
-        (Pace::KeepingUp, _) if quiet => "Caught up; no traffic".into(),
+        (Pace::KeepingUp, _) if quiet && view.partitions.iter().all(|p| p.waiting.is_none()) => {
+            "Caught up; no traffic".into()
+        }
         (Pace::KeepingUp, _) => "Keeping up".into(),
         (Pace::Draining, CatchUp::In(left)) if left.as_secs() > 0 => {
             format!("Draining a backlog: about {} to go", span(left))

@@ -180,14 +180,7 @@ impl Commit<'_> {
             .watches
             .entry(Time::LATEST)
             .is_some_and(|(since, ())| *since <= from);
-        let halfway = from + self.at.since(from) / 2;
-        let rest = self.before.value.saturating_add(1);
-        let had_work = self
-            .log
-            .ends
-            .until(halfway)
-            .value()
-            .is_some_and(|end| end > rest);
+        let had_work = self.log.ends.until(self.at).had_work(self.before, self.at);
         let saw_it_arrive = self.commits.0.len() > 2;
         saw_it_arrive && calm && watched && had_work
     }

@@ -42,6 +42,8 @@ pub struct GroupLog {
     pub speeds: FxHashMap<Name, (Time, f64)>,
     /// When a commit, the description or an error last changed.
     pub changed: Time,
+    /// Whether records were waiting for a commit at the last poll.
+    pub waiting: bool,
 }
 
 /// How a group commits: the longest recent interval, and the most offsets that one covered.
@@ -226,6 +228,7 @@ impl GroupLog {
 
     /// Keeps the totals and speeds of a view that was just made.
     pub fn remember(&mut self, view: &GroupView) {
+        self.waiting = view.partitions.iter().any(|p| p.waiting.is_some());
         for member in &view.members {
             if let (Capacity::Measured(speed), Pace::Growing(_) | Pace::Draining) =
                 (member.capacity, member.flow.pace)

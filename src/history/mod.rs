@@ -241,7 +241,7 @@ fn advance(
             .watches
             .entry(at)
             .is_some_and(|(since, ())| quiet(*since));
-        if last.flow.pace == Pace::KeepingUp && quiet(group.changed) && watched && read.all(still) {
+        if !group.waiting && quiet(group.changed) && watched && read.all(still) {
             series::push_tightly(&mut group.pulses, Pulse { at, ..last });
             return None;
         }

@@ -1,11 +1,15 @@
 //! Who is in a group and holds what, and what changed since the last description.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
 use super::{Change, Process};
 use crate::model::{Description, GroupKind, Member, Name, PartitionId, Time, TopicPartitions};
+
+/// Restarts closer than this are a loop. Kubernetes backs off to five minutes.
+const RESTART_LOOP: Duration = Duration::from_secs(360);
 
 /// A description, with what Kafka blanks during a rebalance carried over from before it.
 #[derive(Default)]
@@ -20,6 +24,8 @@ pub struct Roll {
     pub settled_since: Time,
     /// The last description outside a rebalance.
     at_rest: Option<Arc<Description>>,
+    /// When a static member last came back under a new id.
+    restarted: Option<Time>,
 }
 
 pub struct Seat {
@@ -87,6 +93,7 @@ impl Roll {
             assignor: description.assignor.clone(),
             state_since: at,
             settled_since: at,
+            restarted: None,
             at_rest: (!rebalancing).then(|| description.clone()),
             description,
             seats,
@@ -134,7 +141,17 @@ impl Roll {
         if same_state {
             self.state_since = before.state_since;
         }
-        if same_state && changes.is_empty() {
+        // One restart earns its member a fresh start. A crash loop must not hide a stall for ever.
+        let is_restart = |change: &Change| matches!(change, Change::Restarted(_));
+        let looping = before
+            .restarted
+            .is_some_and(|then| at.since(then) < RESTART_LOOP);
+        self.restarted = changes
+            .iter()
+            .any(is_restart)
+            .then_some(at)
+            .or(before.restarted);
+        if same_state && changes.iter().all(|change| looping && is_restart(change)) {
             self.settled_since = before.settled_since;
         }
     }

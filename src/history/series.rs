@@ -139,6 +139,13 @@ impl Runs<'_> {
         self.0.last().map(|run| run.value)
     }
 
+    /// Whether these log ends had work for a consumer through most of the time from one commit to
+    /// the next. If not, that interval tells of the traffic and not of the consumer.
+    pub fn had_work(self, commit: Run, next: Time) -> bool {
+        let halfway = commit.first + next.since(commit.first) / 2;
+        self.until(halfway).value() > Some(commit.value.saturating_add(1))
+    }
+
     /// The last change: the run that it ended, and the run that it began.
     pub fn last_change(self) -> Option<(Run, Run)> {
         self.0.last_chunk().map(|&[before, after]| (before, after))

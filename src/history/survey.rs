@@ -5,13 +5,15 @@ use std::time::Duration;
 use super::backlog::{LADDER, Pool, SHORT_LADDER, Track};
 use super::group_log::{GroupLog, Rhythm};
 use super::roll::Roll;
-use super::series::{Runs, Series};
+use super::series::{Run, Runs, Series};
 use super::topic_log::{PartitionLog, TopicLog};
 use super::{
     Age, Capacity, Flow, GroupView, MemberView, Pace, PartitionView, RESTING_LAG, Topics, Wait,
 };
 use crate::model::{Leader, Name, Obstacle, Time, Unknown};
 
+/// How long any consumer may be taken to be filling a batch.
+const FILLING: Duration = Duration::from_secs(100);
 const EVENT_MEMORY: Duration = Duration::from_secs(1800);
 
 /// The view as of `asked`, with figures from the poll at `read`.
@@ -216,6 +218,7 @@ impl<'a> Survey<'a> {
             if partition.start.unwrap_or(0) == end {
                 keep_up(&mut partition.flow, 0);
             }
+            partition.waiting = self.wait_for_first_commit(ends);
             return None;
         };
         let lag = end.saturating_sub(committed).max(0) as u64;
@@ -229,7 +232,7 @@ impl<'a> Survey<'a> {
             // A new leader, or one that is back, gives its consumers a fresh start.
             since: self.since.max(*status_since),
         };
-        if lag > RESTING_LAG {
+        if lag.saturating_sub(partition.lost) > RESTING_LAG {
             partition.flow.behind = log.age_of(committed, ends, at);
             self.judge_backlog(partition, &mut behind);
         }
@@ -246,7 +249,11 @@ impl<'a> Survey<'a> {
         state.behind = last_commit == Some(true);
         let usual =
             wait.cadence.unwrap_or(Duration::from_secs(4)).mul_f64(1.4) + Duration::from_secs(4);
-        if wait.in_all > usual && !(wait.within_a_batch && last_commit == Some(false)) {
+        let filling = wait.within_a_batch
+            && last_commit == Some(false)
+            && (wait.in_all < FILLING
+                || flushes_by_count(state.track.commits, flow.lag.unwrap_or_default()));
+        if wait.in_all > usual && !filling {
             // A new owner has not had its chance yet, but the old commit no longer speaks for it.
             flow.pace = if wait.span > usual {
                 Pace::Still(wait.span)
@@ -280,7 +287,11 @@ impl<'a> Survey<'a> {
         // The first run began when we did, so it is no whole interval.
         let own = commits.0[1..].windows(2).rev().take(6);
         let own = own.filter(|pair| { pair[0].first } > state.since);
-        let own = own.map(|pair| { pair[1].first }.since(pair[0].first)).max();
+        let interval = |pair: &[Run]| { pair[1].first }.since(pair[0].first);
+        let usual = self.rhythm.map_or(Duration::MAX, |rhythm| rhythm.cadence);
+        let own =
+            own.filter(|pair| interval(pair) > usual && ends.had_work(pair[0], pair[1].first));
+        let own = own.map(interval).max();
         let step = commits
             .last_change()
             .map(|(old, new)| new.value.abs_diff(old.value));
@@ -293,6 +304,23 @@ impl<'a> Survey<'a> {
                 .map(|rhythm| own.unwrap_or_default().max(rhythm.cadence)),
             within_a_batch: batch.is_some_and(|batch| lag as f64 <= 1.3 * batch as f64),
         }
+    }
+
+    /// Its lag is unknown, but in a group that commits, what we saw arrive is waiting.
+    fn wait_for_first_commit(&self, ends: Runs<'_>) -> Option<Wait> {
+        let rhythm = self.rhythm?;
+        let base = ends.reading_near(self.since)?.1;
+        let arrival = ends.0.get(
+            ends.0
+                .partition_point(|run| run.value <= base.saturating_add(RESTING_LAG as i64)),
+        )?;
+        let span = self.at.since(arrival.first);
+        Some(Wait {
+            span,
+            in_all: span,
+            cadence: Some(rhythm.cadence),
+            within_a_batch: ends.value()?.abs_diff(base) <= rhythm.batch,
+        })
     }
 
     fn pool<'p>(&self, tracks: &'p [Track<'p>], since: Time, stagger: Duration) -> Pool<'p> {
@@ -339,6 +367,12 @@ impl<'a> Survey<'a> {
                 flow,
             });
         }
+        // Readers outside the group may be leaving a partition out on purpose.
+        let unread = view
+            .partitions
+            .iter_mut()
+            .filter(|p| p.owner.is_none() && p.committed.is_none());
+        unread.for_each(|partition| partition.waiting = None);
         let all = 0..view.partitions.len();
         let unowned: Vec<usize> = all
             .filter(|&p| view.partitions[p].owner.is_none())
@@ -411,6 +445,14 @@ impl<'a> Survey<'a> {
             _ => Capacity::Unknown,
         }
     }
+}
+
+/// A sink whose commits all cover the same count commits nothing until it has that many again.
+fn flushes_by_count(commits: Runs<'_>, lag: u64) -> bool {
+    commits.0.last_chunk().is_some_and(|[a, b, c]| {
+        let step = c.value.abs_diff(b.value);
+        step == b.value.abs_diff(a.value) && lag < step
+    })
 }
 
 /// When every commit reaches the end of the log, what went out is what came in.

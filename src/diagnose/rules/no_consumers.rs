@@ -54,7 +54,9 @@ fn check(case: &Case<'_>) -> Verdict {
     let backlog = count(lag(&group.partitions));
     if still < allowed && !abandoned {
         return match last_commit {
-            Some(_) if !waiting().all(is_standing) => Verdict::Fine,
+            Some(_) if !waiting().all(is_standing) || still < standstill(longest) / 2 => {
+                Verdict::Fine
+            }
             _ => Verdict::too_early(
                 format!(
                     "No members and {backlog} waiting; no commit for {}",
@@ -86,8 +88,12 @@ fn check(case: &Case<'_>) -> Verdict {
     };
     finding.settles = true;
     finding.since = group.at - still;
-    if !saw_members && last_commit.is_none() && !abandoned {
-        finding.confidence = Confidence::Low;
+    if !saw_members && !abandoned {
+        finding.confidence = case.allowed_standstill(longest).1;
+    }
+    if last_commit.is_some() && finding.confidence == Confidence::Low {
+        // It has committed without members, and may only do so rarely.
+        finding.severity = finding.severity.min(Severity::Warning);
     }
     finding.why =
         "The application is stopped, fails at start-up, or runs under another group id.".into();

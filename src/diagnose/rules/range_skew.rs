@@ -83,7 +83,7 @@ fn check(case: &Case<'_>) -> Verdict {
             "Range splits each of the {topics} topics separately, and always gives the remainder to the same first consumers."
         ),
         _ => format!(
-            "Range splits each topic separately. The largest of the {topics} has {}, so only {} ever get work. More consumers will not help.",
+            "Range splits each topic separately. The largest of the {topics} has {}, so only {} can get work. More consumers will not help.",
             plural(largest, "partition"),
             plural(all - idle, "consumer")
         ),

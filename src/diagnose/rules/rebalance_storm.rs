@@ -80,9 +80,10 @@ fn check(case: &Case<'_>) -> Verdict {
         .iter()
         .rfind(|event| event.change.is_membership())
     {
-        Some(event) if !case.alarmed => {
-            Verdict::too_early(format!("Rebalanced at {}; watching for more", event.at), [])
-        }
+        Some(event) if !case.alarmed => Verdict::too_early(
+            format!("Its members changed at {}; watching for more", event.at),
+            [],
+        ),
         _ => Verdict::Fine,
     }
 }

@@ -27,8 +27,10 @@ const BETWEEN_DELETIONS: Duration = Duration::from_secs(120);
 fn check(case: &Case<'_>) -> Verdict {
     let exposed = |partition: &&PartitionView| !is_purged_to_commit(&partition.topic);
     let partitions = case.group.partitions.iter().filter(exposed);
+    let abandoned = is_abandoned(case);
     let at_risk = partitions
         .clone()
+        .filter(|_| !abandoned)
         .filter_map(|partition| Some((time_left(case, partition)?, partition)));
     let at_risk: Vec<(Option<Duration>, &PartitionView)> = at_risk.collect();
     let loss = loss(
@@ -46,10 +48,18 @@ fn check(case: &Case<'_>) -> Verdict {
         return loss.map_or(Verdict::Fine, Verdict::from);
     };
     let topic = &partition.topic;
+    let steady = case
+        .owner(partition)
+        .map_or(case.group.flow.pace, |owner| owner.flow.pace)
+        == Pace::Holding;
     let title = match left {
         Some(Duration::ZERO) => {
             format!("Unread records on {topic} are past retention and due for deletion")
         }
+        Some(left) if steady => format!(
+            "Unread records on {topic} stay within {} of deletion",
+            span(left)
+        ),
         Some(left) => format!("Unread records on {topic} can be deleted in {}", span(left)),
         None => format!("Deletion is closing in on unread records on {topic}"),
     };
@@ -57,7 +67,9 @@ fn check(case: &Case<'_>) -> Verdict {
     let deadline = left
         .filter(|left| !left.is_zero())
         .map_or("soon".into(), |left| format!("in {}", span(left)));
-    finding.fix = format!("Raise the retention of {topic} first: records can be lost {deadline}.");
+    let condition = if steady { " if it stops" } else { "" };
+    finding.fix =
+        format!("Raise the retention of {topic} first: records can be lost {deadline}{condition}.");
     finding.why = "Retention deletes records whether or not they were read, and this group is not gaining on it.".into();
     if let Some((age, kept)) = partition
         .flow
@@ -90,7 +102,7 @@ fn check(case: &Case<'_>) -> Verdict {
 
 /// `Some` for a partition at risk, with its deadline if the topic's settings give one.
 fn time_left(case: &Case<'_>, partition: &PartitionView) -> Option<Option<Duration>> {
-    if !partition.flow.has_backlog() || is_abandoned(case) {
+    if !partition.flow.has_backlog() {
         return None;
     }
     let flow = case

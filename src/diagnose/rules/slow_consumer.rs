@@ -156,11 +156,11 @@ fn peer_speed(case: &Case<'_>, topic: &Name) -> Option<f64> {
     // Where assignors deal out whole topics, a member may be alone on its own.
     let alone =
         readers.clone().nth(1).is_none() && case.group.known_assignor() == Some(Assignor::Uniform);
-    let peers =
-        case.group
-            .members
-            .iter()
-            .filter(|peer| if alone { !peer.is_idle() } else { reads(peer) });
+    let peers = case
+        .group
+        .members
+        .iter()
+        .filter(|peer| if alone { !peer.is_idle() } else { reads(peer) });
     let speed = |peer: &MemberView| match peer.flow.pace {
         Pace::Unknown | Pace::Still(_) => peer.flow.out_rate.map(|_| 0.0),
         _ => peer.flow.out_rate,

@@ -72,7 +72,10 @@ fn check(case: &Case<'_>) -> Verdict {
         ),
     };
     let labels = list(standing.iter().map(|(member, _)| &member.label));
-    let waiting = count(lag(held().map(|index| &group.partitions[index])));
+    let waiting = match lag(held().map(|index| &group.partitions[index])) {
+        0 => "Uncommitted".into(),
+        known => count(known),
+    };
     finding.evidence = vec![format!(
         "{waiting} records wait on {} held by {labels}",
         plural(held().count(), "partition")
@@ -223,5 +226,72 @@ mod tests {
         let mut rig = Rig::new(Range, &[6], 3).speed(0.0).backlog(2.0);
         rig.traffic(0.0).run(600).assert_quiet();
         assert_eq!(rig.diagnosis().health, Health::Healthy);
+    }
+
+    #[test]
+    fn a_hang_is_named_whatever_the_traffic_did_before_or_does_after() {
+        let hang = |rig: &mut Rig| {
+            rig.members
+                .iter_mut()
+                .for_each(|consumer| consumer.speed = 0.0)
+        };
+        let burst =
+            |rig: &mut Rig, records| rig.partitions.iter_mut().for_each(|p| p.end += records);
+
+        let mut then_quiet = Rig::new(Range, &[4], 2);
+        then_quiet.commit_every = 30;
+        hang(then_quiet.run(150).traffic(0.0).run(40));
+        burst(&mut then_quiet, 50_000.0);
+
+        let mut after_idling = Rig::new(Range, &[4], 2);
+        hang(
+            after_idling
+                .run(60)
+                .traffic(0.0)
+                .run(600)
+                .traffic(10.0)
+                .run(15),
+        );
+
+        let mut second_batch = Rig::new(Range, &[4], 2);
+        burst(second_batch.traffic(0.0).run(10), 1000.0);
+        hang(second_batch.run(20));
+        burst(&mut second_batch, 1000.0);
+
+        for mut rig in [then_quiet, after_idling, second_batch] {
+            assert_eq!(rig.run(140).alarms, ["stalled-consumer"]);
+        }
+    }
+
+    #[test]
+    fn a_member_that_never_made_its_first_commit_is_stalled() {
+        let mut rig = Rig::new(Range, &[4], 2);
+        rig.partitions[2..]
+            .iter_mut()
+            .for_each(|p| (p.committed, p.frozen) = (None, true));
+        assert_eq!(rig.run(60).findings(), ["stalled-consumer warning"]);
+    }
+
+    #[test]
+    fn a_static_member_that_keeps_restarting_does_not_hide_its_stall() {
+        let mut rig = Rig::new(Range, &[4], 2);
+        rig.members[1].member.instance_id = Some("pod-1".into());
+        rig.run(30).members[1].speed = 0.0;
+        for restart in 0..7 {
+            rig.run(20).members[1].member.id = format!("c1-again-{restart}").into();
+        }
+        assert_eq!(rig.findings(), ["stalled-consumer warning"]);
+    }
+
+    #[test]
+    fn a_log_that_retention_has_emptied_leaves_nothing_to_wait_for() {
+        let mut rig = Rig::new(Range, &[2], 1).speed(0.0).backlog(500.0);
+        rig.partitions
+            .iter_mut()
+            .for_each(|p| p.start = p.end as i64);
+        assert_eq!(
+            rig.traffic(0.0).run(200).findings(),
+            ["retention-risk info"]
+        );
     }
 }

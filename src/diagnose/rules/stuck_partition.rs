@@ -27,7 +27,7 @@ fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
     let standing = case
         .open_partitions()
-        .filter(|(_, partition)| is_standing(partition));
+        .filter(|(_, partition)| is_standing(partition) && partition.committed.is_some());
     if standing.clone().next().is_none() {
         return Verdict::Fine;
     }
@@ -47,7 +47,7 @@ fn check(case: &Case<'_>) -> Verdict {
         .filter(|p| p.commit_moved.is_some())
         .map(|p| &p.topic)
         .collect();
-    let frozen = standing.filter(|(_, p)| {
+    let frozen = standing.clone().filter(|(_, p)| {
         !busy.contains(&p.owner) && (p.owner.is_some() || read.contains(&p.topic))
     });
     let frozen: Vec<(usize, &PartitionView)> = frozen.collect();
@@ -55,7 +55,10 @@ fn check(case: &Case<'_>) -> Verdict {
         .iter()
         .max_by_key(|(_, p)| (case.is_overdue(p), standstill(p)))
     else {
-        return Verdict::Fine;
+        let dropped = standing
+            .map(|(_, p)| p)
+            .filter(|p| p.owner.is_none() && !read.is_empty() && !read.contains(&p.topic));
+        return dropped_topics(case, &dropped.collect::<Vec<_>>());
     };
     let (id, still) = (longest.id(), standstill(longest));
     // An owner that has just finished one partition's backlog needs a commit to show the next.
@@ -120,6 +123,32 @@ fn check(case: &Case<'_>) -> Verdict {
     finding.into()
 }
 
+/// A reader with no members shows no subscription, so this cannot be told from a stuck topic.
+fn dropped_topics(case: &Case<'_>, partitions: &[&PartitionView]) -> Verdict {
+    if !partitions
+        .iter()
+        .any(|partition| case.is_overdue(partition))
+    {
+        return Verdict::Fine;
+    }
+    let topics = list(partitions.iter().map(|p| &p.topic).collect::<BTreeSet<_>>());
+    let mut finding = case.finding(
+        Severity::Info,
+        format!("No commit on {topics}, while its other topics advance"),
+    );
+    finding.settles = true;
+    finding.why = "The reader has probably dropped the topic and left its commits behind. With no members, its subscription is not visible.".into();
+    finding.evidence = vec![format!(
+        "{} of the group's lag is there",
+        count(lag(partitions.iter().copied()))
+    )];
+    finding.partitions = partitions.iter().map(|partition| partition.id()).collect();
+    finding.fix =
+        "If the job should still read it, look at that source. If not, this lag means nothing."
+            .into();
+    finding.into()
+}
+
 #[cfg(test)]
 mod tests {
     use crate::assign::Assignor::Range;
@@ -164,5 +193,27 @@ mod tests {
             rig.run(70).findings(),
             ["stuck-partition warning", "slow-consumer warning"]
         );
+    }
+
+    #[test]
+    fn for_a_reader_with_no_members_a_partition_is_stuck_and_a_whole_topic_dropped() {
+        for (frozen, expected) in [
+            (3..4, "stuck-partition warning"),
+            (2..4, "stuck-partition info"),
+        ] {
+            let mut rig = Rig::new(Range, &[2, 2], 1);
+            rig.leave("c0");
+            for _ in 0..40 {
+                let moving = rig
+                    .run(5)
+                    .partitions
+                    .iter_mut()
+                    .enumerate()
+                    .filter(|(index, _)| !frozen.contains(index));
+                moving.for_each(|(_, p)| p.committed = Some(p.end as i64));
+            }
+            assert_eq!(rig.findings(), [expected]);
+            assert!(!rig.diagnosis().undecided);
+        }
     }
 }

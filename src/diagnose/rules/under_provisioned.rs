@@ -84,6 +84,17 @@ fn check(case: &Case<'_>) -> Verdict {
                 rate(before)
             ),
         ),
+        _ if group.members.len() >= group.partitions.len() => (
+            format!("Too slow for the traffic: {rates}"),
+            format!(
+                "Each partition already has its own consumer, which handles only about {}.",
+                rate(speed)
+            ),
+        ),
+        _ if group.members.len() == 1 => (
+            format!("Too few consumers for the traffic: {rates}"),
+            format!("Its one consumer handles only about {}.", rate(speed)),
+        ),
         _ => (
             format!("Too few consumers for the traffic: {rates}"),
             format!(
