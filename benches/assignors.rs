@@ -30,14 +30,11 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     // Kafka's own heartbeat, which the test broker shortens.
-    let cluster = Cluster::builder()
-        .property("group.consumer.heartbeat.interval.ms", "5000")
-        .start();
+    let cluster =
+        Cluster::builder().property("group.consumer.heartbeat.interval.ms", "5000").start();
     let contest = Contest {
         experiments: args.experiments,
-        contestants: [Client::Librdkafka, Client::Java]
-            .map(Contestant::all_of)
-            .concat(),
+        contestants: [Client::Librdkafka, Client::Java].map(Contestant::all_of).concat(),
         runs: args.runs,
         step: Duration::from_secs(14),
     };
@@ -52,11 +49,7 @@ fn main() -> Result<()> {
         cancelled: &|| false,
     };
     let measured = contest.measure(&bench, &unique_prefix())?;
-    for (real, simulated) in measured
-        .experiments
-        .iter()
-        .zip(&contest.simulate()?.experiments)
-    {
+    for (real, simulated) in measured.experiments.iter().zip(&contest.simulate()?.experiments) {
         print("Measured", real);
         print("Simulated", simulated);
     }
@@ -64,23 +57,11 @@ fn main() -> Result<()> {
 }
 
 fn print(source: &str, outcome: &Outcome) {
-    println!(
-        "\n{source} {:?}: {}\n",
-        outcome.experiment, outcome.description
-    );
-    println!(
-        "| Assignor | {} |",
-        Measure::ALL.map(|(_, label)| label).join(" | ")
-    );
+    println!("\n{source} {:?}: {}\n", outcome.experiment, outcome.description);
+    println!("| Assignor | {} |", Measure::ALL.map(|(_, label)| label).join(" | "));
     println!("|---|{}", "--:|".repeat(Measure::ALL.len()));
     for score in &outcome.assignors {
-        let cells = Measure::ALL
-            .map(|(measure, _)| score.cell(measure))
-            .join(" | ");
-        println!(
-            "| {} {} | {cells} |",
-            score.contestant.client_name(),
-            score.contestant.assignor
-        );
+        let cells = Measure::ALL.map(|(measure, _)| score.cell(measure)).join(" | ");
+        println!("| {} {} | {cells} |", score.contestant.client_name(), score.contestant.assignor);
     }
 }

@@ -56,31 +56,20 @@ fn measure(label: &str, text: &str, rows: usize) {
             .iter()
             .flat_map(|sample| &sample.groups)
             .flat_map(|group| group.commits.iter().flatten());
-        assert_eq!(
-            commits.map(|topic| topic.offsets.len()).sum::<usize>(),
-            rows
-        );
+        assert_eq!(commits.map(|topic| topic.offsets.len()).sum::<usize>(), rows);
         elapsed
     };
     let mut times: Vec<Duration> = (0..9).map(time).collect();
     times.sort_unstable();
-    println!(
-        "{label:<34} {rows:>7} rows  median {:>7.1?}  best {:>7.1?}",
-        times[4], times[0]
-    );
+    println!("{label:<34} {rows:>7} rows  median {:>7.1?}  best {:>7.1?}", times[4], times[0]);
 }
 
 fn main() {
     measure("200 groups", &all_groups(200, 50), 10_000);
     let aligned = all_groups(2000, 50);
     measure("2,000 groups", &aligned, 100_000);
-    let squeezed = aligned
-        .lines()
-        .map(|line| Vec::from_iter(line.split_whitespace()).join(" ") + "\n");
-    measure(
-        "2,000 groups, alignment lost",
-        &squeezed.collect::<String>(),
-        100_000,
-    );
+    let squeezed =
+        aligned.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ") + "\n");
+    measure("2,000 groups, alignment lost", &squeezed.collect::<String>(), 100_000);
     measure("one group", &all_groups(1, 100_000), 100_000);
 }

@@ -156,10 +156,7 @@ fn sketch(topics: usize, partitions: usize, consumers: usize, mixed: bool) -> Sk
         })
         .collect();
     let half = |number| {
-        let names = topics
-            .iter()
-            .filter(|_| random.bool())
-            .map(|t| t.name.clone());
+        let names = topics.iter().filter(|_| random.bool()).map(|t| t.name.clone());
         (format!("C{number}").into(), names.collect())
     };
     Sketch {

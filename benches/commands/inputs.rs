@@ -52,24 +52,14 @@ impl Cluster {
             let rate = 2.0 * 3000_f64.powf(rng.f64());
             rates.push(vec![rate; partitions.len()]);
         }
-        Self {
-            state,
-            rates,
-            polls: 0,
-            rng,
-        }
+        Self { state, rates, polls: 0, rng }
     }
 
     /// Two seconds on. Quiet groups are in one poll of every `quiet_every`.
     pub fn poll(&mut self, quiet_every: usize) -> Sample {
         let state = &mut self.state;
         state.at = state.at + Duration::from_millis(self.rng.u64(1995..2005));
-        for (n, topic) in state
-            .topics
-            .iter_mut()
-            .enumerate()
-            .filter(|(n, _)| is_active(n / 2))
-        {
+        for (n, topic) in state.topics.iter_mut().enumerate().filter(|(n, _)| is_active(n / 2)) {
             let commits = &mut state.groups[n / 2].commits.as_mut().unwrap()[n % 2].offsets;
             let partitions = topic.partitions.as_mut().unwrap().iter_mut();
             for ((partition, (_, commit)), rate) in partitions.zip(commits).zip(&self.rates[n]) {
@@ -99,10 +89,8 @@ impl Cluster {
             ..Sample::empty(state.at)
         };
         if !polls.is_multiple_of(15) {
-            let partitions = sample
-                .topics
-                .iter_mut()
-                .flat_map(|t| t.partitions.iter_mut().flatten());
+            let partitions =
+                sample.topics.iter_mut().flat_map(|t| t.partitions.iter_mut().flatten());
             partitions.for_each(|partition| partition.start = None);
         }
         sample
@@ -124,11 +112,8 @@ impl Cluster {
                         let (id, topic, lag) = (&group.id, &held.topic, end - commit);
                         let owner =
                             format!("{}  /{}  {}", member.id, member.host, member.client_id);
-                        writeln!(
-                            text,
-                            "{id}  {topic}  {index}  {commit}  {end}  {lag}  {owner}"
-                        )
-                        .unwrap();
+                        writeln!(text, "{id}  {topic}  {index}  {commit}  {end}  {lag}  {owner}")
+                            .unwrap();
                     }
                 }
             }

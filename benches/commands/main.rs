@@ -41,11 +41,9 @@ fn main() {
             time(line);
         }
     }
-    for (size, groups, partitions) in [
-        ("small", 10, 100),
-        ("large", 1000, 10_000),
-        ("ten-times", 10_000, 100_000),
-    ] {
+    for (size, groups, partitions) in
+        [("small", 10, 100), ("large", 1000, 10_000), ("ten-times", 10_000, 100_000)]
+    {
         if wanted(size) {
             println!("\n{size}: {groups} groups, {partitions} partitions");
             time_inputs(size, groups, partitions);
@@ -57,18 +55,8 @@ fn time_inputs(size: &str, groups: usize, partitions: usize) {
     let mut cluster = Cluster::new(groups, partitions);
     record(&format!("{size}-1m.rec"), &mut cluster, 30, QUIET_EVERY);
     fs::write(format!("{size}.txt"), cluster.described()).unwrap();
-    record(
-        &format!("{size}-1h.rec"),
-        &mut cluster,
-        POLLS_AN_HOUR,
-        QUIET_EVERY,
-    );
-    record(
-        &format!("{size}-1h-full.rec"),
-        &mut cluster,
-        POLLS_AN_HOUR,
-        1,
-    );
+    record(&format!("{size}-1h.rec"), &mut cluster, POLLS_AN_HOUR, QUIET_EVERY);
+    record(&format!("{size}-1h-full.rec"), &mut cluster, POLLS_AN_HOUR, 1);
 
     for format in ["text", "json", "markdown"] {
         time(&format!("check --from {size}.txt --format {format}"));
@@ -80,9 +68,7 @@ fn time_inputs(size: &str, groups: usize, partitions: usize) {
     time(&format!("check --from {size}-1h.rec -g service-00000"));
     time(&format!("record --from {size}-1h.rec -o copy.rec --force"));
     let (half, consumers) = (partitions / 2, partitions / 100 + 2);
-    time(&format!(
-        "simulate --topics a:{half},b:{half} --consumers {consumers}"
-    ));
+    time(&format!("simulate --topics a:{half},b:{half} --consumers {consumers}"));
 }
 
 /// Writes a recording, and says what the same samples take in the dashboard's memory.
@@ -103,10 +89,7 @@ fn record(name: &str, cluster: &mut Cluster, polls: usize, quiet_every: usize) {
 
     let start = Instant::now();
     let mut reader = Reader::open(std::io::BufReader::new(File::open(name).unwrap())).unwrap();
-    assert_eq!(
-        std::iter::from_fn(|| reader.next_sample().unwrap()).count(),
-        polls
-    );
+    assert_eq!(std::iter::from_fn(|| reader.next_sample().unwrap()).count(), polls);
     let held = recent.snapshot().unwrap();
     println!(
         "{name}: {:.2} MB, {:.2?} to write a poll, {:.2?} to decode all; {:.1} MB in memory hold {} s",
@@ -123,10 +106,7 @@ fn time(line: &str) {
     let mut command = support::whylag();
     command.args(line.split(' '));
     let mut runs = vec![usage::run(&command)];
-    assert!(
-        line.starts_with("record") || !runs[0].output.is_empty(),
-        "{line} failed"
-    );
+    assert!(line.starts_with("record") || !runs[0].output.is_empty(), "{line} failed");
     let repeats = (5.0 / runs[0].wall.as_secs_f64()).clamp(1.0, 5.0) as u32;
     runs.extend((1..repeats).map(|_| usage::run(&command)));
     let cpu = runs.iter().map(|run| run.cpu).sum::<Duration>() / repeats;

@@ -21,16 +21,8 @@ fn watch(scenario: &Scenario) -> Watched {
     for sample in simulation.watch(WATCHED, Duration::from_secs(5)) {
         monitor.ingest(&sample);
     }
-    let origin = Origin {
-        kind: OriginKind::Live,
-        label: "bench".into(),
-        notes: Vec::new(),
-    };
-    Watched {
-        simulation,
-        monitor,
-        origin,
-    }
+    let origin = Origin { kind: OriginKind::Live, label: "bench".into(), notes: Vec::new() };
+    Watched { simulation, monitor, origin }
 }
 
 /// Adds a group with topics of its own. With a speed below 1 it falls behind.

@@ -64,9 +64,8 @@ fn time(mut watched: Watched, walks: &[Walk]) {
     for _ in 0..ROUNDS {
         watched.simulation.advance(Duration::from_secs(2));
         let sample = Arc::new(watched.simulation.sample());
-        let mut steps = vec![to_frame(&mut terminal, &mut dashboard, |dashboard| {
-            dashboard.receive(sample)
-        })];
+        let mut steps =
+            vec![to_frame(&mut terminal, &mut dashboard, |dashboard| dashboard.receive(sample))];
         while dashboard.is_digesting() {
             steps.push(to_frame(&mut terminal, &mut dashboard, Dashboard::digest));
         }

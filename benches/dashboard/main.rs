@@ -34,8 +34,5 @@ fn print_times(what: &str, mut times: Vec<Duration>) {
     times.sort();
     let millis = |index: usize| times[index].as_secs_f64() * 1000.0;
     let (median, worst) = (millis(times.len() / 2), millis(times.len() - 1));
-    println!(
-        "{what:44} median {median:7.2} ms   worst {worst:7.2} ms   of {}",
-        times.len()
-    );
+    println!("{what:44} median {median:7.2} ms   worst {worst:7.2} ms   of {}", times.len());
 }

@@ -36,10 +36,7 @@ pub fn idle() {
     let before = usage::cpu(terminal.pid());
     std::thread::sleep(REST);
     let share = (usage::cpu(terminal.pid()) - before).div_duration_f64(REST);
-    println!(
-        "Between polls, at 2,000 groups: {:.2}% of a core",
-        share * 100.0
-    );
+    println!("Between polls, at 2,000 groups: {:.2}% of a core", share * 100.0);
 }
 
 pub fn first_screen() {

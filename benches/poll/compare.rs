@@ -46,11 +46,7 @@ fn one_report(crowd: &mut Crowd) -> Lags {
     let bootstrap = crowd.cluster.bootstrap().to_owned();
     let reporter = |name, mut command: Command, args: &[&str], lags| {
         command.args(args);
-        Reporter {
-            name,
-            command,
-            lags,
-        }
+        Reporter { name, command, lags }
     };
     let reporters = [
         reporter(
@@ -59,14 +55,10 @@ fn one_report(crowd: &mut Crowd) -> Lags {
             &["check", "--for", "0s", "--format", "json", "-b", &bootstrap],
             whylag_lags,
         ),
-        reporter("kadm", peers::go("kadm"), &[&bootstrap], |text| {
-            table_lags(text, 3)
-        }),
+        reporter("kadm", peers::go("kadm"), &[&bootstrap], |text| table_lags(text, 3)),
         reporter(
             "ConsumerGroupCommand",
-            crowd
-                .cluster
-                .java("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"),
+            crowd.cluster.java("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand"),
             &[
                 "--describe",
                 "--all-groups",
@@ -90,11 +82,7 @@ fn one_report(crowd: &mut Crowd) -> Lags {
             let run = usage::run(&reporter.command);
             *requests = crowd.requests() - before;
             let lags = (reporter.lags)(&run.output);
-            assert!(
-                *expected.get_or_insert(lags.clone()) == lags,
-                "{} disagrees",
-                reporter.name
-            );
+            assert!(*expected.get_or_insert(lags.clone()) == lags, "{} disagrees", reporter.name);
             runs.push(run);
         }
     }
@@ -103,10 +91,7 @@ fn one_report(crowd: &mut Crowd) -> Lags {
         let wall = millis(median(runs.iter().map(|run| run.wall)));
         let cpu = millis(runs.iter().map(|run| run.cpu).sum::<Duration>() / RUNS);
         let memory = runs.iter().map(|run| run.megabytes).fold(0.0, f64::max);
-        println!(
-            "| {} | {wall} | {cpu} | {memory:.0} MB | {requests} |",
-            reporter.name
-        );
+        println!("| {} | {wall} | {cpu} | {memory:.0} MB | {requests} |", reporter.name);
     }
     expected.unwrap()
 }
@@ -119,30 +104,17 @@ fn full_polls(crowd: &mut Crowd, expected: &Lags) {
         poll();
         let before = crowd.requests();
         let wall = millis(median((0..POLLS).map(|_| poll())));
-        println!(
-            "| {name} | {wall} | {} |",
-            (crowd.requests() - before) / POLLS as u64
-        );
+        println!("| {name} | {wall} | {} |", (crowd.requests() - before) / POLLS as u64);
     };
     report("whylag", &mut full_poller(&bootstrap, INTERVAL));
     let mut kadm = Peer::spawn(peers::go("kadm").args([&bootstrap, &format!("{INTERVAL:?}")]));
-    report("kadm", &mut || {
-        Duration::from_micros(kadm.read_line().parse().unwrap())
-    });
+    report("kadm", &mut || Duration::from_micros(kadm.read_line().parse().unwrap()));
     drop(kadm);
     let (mut klag, port) = peers::klag(&bootstrap);
     report("klag-exporter", &mut || {
         let mut lines = std::iter::repeat_with(|| klag.read_line());
-        let line = lines
-            .find(|line| line.contains("Collection cycle completed"))
-            .unwrap();
-        let field = line
-            .split_once("elapsed_ms=")
-            .unwrap()
-            .1
-            .split(' ')
-            .next()
-            .unwrap();
+        let line = lines.find(|line| line.contains("Collection cycle completed")).unwrap();
+        let field = line.split_once("elapsed_ms=").unwrap().1.split(' ').next().unwrap();
         Duration::from_millis(field.parse().unwrap())
     });
     let metrics = wait_for("klag-exporter's metrics", PATIENCE, || scrape(port));
@@ -151,9 +123,7 @@ fn full_polls(crowd: &mut Crowd, expected: &Lags) {
 
 /// Each call is one timed poll by a collector that has been told that every group is troubled.
 pub fn full_poller(bootstrap: &str, interval: Duration) -> impl FnMut() -> Duration + use<> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .build()
-        .unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     let connecting =
         Collector::connect(Connection::plain(bootstrap), Selection::default(), interval);
     let mut collector = runtime.block_on(connecting).unwrap();
@@ -165,9 +135,7 @@ pub fn full_poller(bootstrap: &str, interval: Duration) -> impl FnMut() -> Durat
         let took = start.elapsed();
         // On a busy machine the collector backs off, and such a poll does not count.
         let is_full = *groups.get_or_insert(sample.groups.len()) == sample.groups.len();
-        collector
-            .attention()
-            .set(None, sample.groups.into_iter().map(|group| group.id));
+        collector.attention().set(None, sample.groups.into_iter().map(|group| group.id));
         if is_full {
             return took;
         }
@@ -184,14 +152,9 @@ fn keeping_fresh(crowd: &mut Crowd) {
         std::thread::sleep(WARM_UP);
         let before = (usage::cpu(pid), crowd.requests(), usage::cpu(broker));
         std::thread::sleep(MINUTE);
-        let (cpu, requests) = (
-            millis(usage::cpu(pid) - before.0),
-            crowd.requests() - before.1,
-        );
-        let (memory, broker) = (
-            usage::megabytes(pid, "VmHWM"),
-            millis(usage::cpu(broker) - before.2),
-        );
+        let (cpu, requests) = (millis(usage::cpu(pid) - before.0), crowd.requests() - before.1);
+        let (memory, broker) =
+            (usage::megabytes(pid, "VmHWM"), millis(usage::cpu(broker) - before.2));
         println!("| {name} | {cpu} | {memory:.0} MB | {requests} | {broker} |");
     };
     report("whylag dashboard", dashboard::open(&bootstrap).pid());
@@ -227,15 +190,11 @@ fn table_lags(text: &str, column: usize) -> Lags {
 
 fn klag_lags(metrics: &str) -> Lags {
     let row = |line: &str| {
-        let (labels, lag) = line
-            .strip_prefix("kafka_consumergroup_group_lag{")?
-            .split_once("} ")?;
+        let (labels, lag) =
+            line.strip_prefix("kafka_consumergroup_group_lag{")?.split_once("} ")?;
         let label = |key: &str| labels.split_once(&format!("{key}=\""))?.1.split('"').next();
         let partition = label("partition")?.parse().ok()?;
-        Some((
-            (label("group")?.to_owned(), partition),
-            lag.parse::<f64>().ok()? as i64,
-        ))
+        Some(((label("group")?.to_owned(), partition), lag.parse::<f64>().ok()? as i64))
     };
     metrics.lines().filter_map(row).collect()
 }

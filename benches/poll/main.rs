@@ -18,10 +18,7 @@ use std::time::Duration;
 const INTERVAL: Duration = Duration::from_secs(2);
 
 fn main() {
-    let args: Vec<String> = std::env::args()
-        .skip(1)
-        .filter(|arg| arg != "--bench")
-        .collect();
+    let args: Vec<String> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
     let number = |text: &str| text.parse().expect("a number");
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => {

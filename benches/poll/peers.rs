@@ -33,21 +33,12 @@ impl Crowd {
             .full_jit()
             .jvm("-Xmx2g")
             .property("log.retention.check.interval.ms", "300000");
-        let cluster = builder
-            .property("group.max.session.timeout.ms", "86400000")
-            .start();
+        let cluster = builder.property("group.max.session.timeout.ms", "86400000").start();
         let mut orders = Peer::spawn(go("crowd").args([cluster.bootstrap(), &groups.to_string()]));
         while orders.read_line() != "ready" {}
-        let counter = Peer::spawn(
-            cluster
-                .java("RequestCount.java")
-                .arg(cluster.pid(1).to_string()),
-        );
-        Self {
-            orders,
-            counter,
-            cluster,
-        }
+        let counter =
+            Peer::spawn(cluster.java("RequestCount.java").arg(cluster.pid(1).to_string()));
+        Self { orders, counter, cluster }
     }
 
     /// How many requests that only read the broker has had.
@@ -65,11 +56,7 @@ pub fn stub(groups: usize) -> (Peer, String) {
 
 /// klag-exporter with its defaults, but a figure for each partition. Also gives its port.
 pub fn klag(bootstrap: &str) -> (Peer, u16) {
-    let port = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let config = Path::new(env!("CARGO_TARGET_TMPDIR")).join("klag.toml");
     let settings = format!(
         "[exporter]\npoll_interval = '{INTERVAL:?}'\nhttp_host = '127.0.0.1'\nhttp_port = {port}\n\
@@ -78,8 +65,6 @@ pub fn klag(bootstrap: &str) -> (Peer, u16) {
     std::fs::write(&config, settings).unwrap();
     let mut command = Command::new("klag-exporter");
     // This module logs how long each poll took.
-    command
-        .env("RUST_LOG", "klag_exporter::cluster::manager=debug")
-        .env("NO_COLOR", "1");
+    command.env("RUST_LOG", "klag_exporter::cluster::manager=debug").env("NO_COLOR", "1");
     (Peer::spawn(command.arg("--config").arg(config)), port)
 }

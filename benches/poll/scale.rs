@@ -21,16 +21,9 @@ pub fn run() {
         let polls = std::iter::repeat_with(full_poller(&address, Duration::from_secs(6)));
         let poll = median(polls.skip(1).take(5));
         let (partitions, memory) = (groups * 10, runs[0].megabytes);
-        println!(
-            "| {partitions} | {} | {memory:.0} MB | {} |",
-            millis(report),
-            millis(poll)
-        );
+        println!("| {partitions} | {} | {memory:.0} MB | {} |", millis(report), millis(poll));
         (report, poll)
     });
-    let (report, poll) = (
-        large.0.div_duration_f64(small.0),
-        large.1.div_duration_f64(small.1),
-    );
+    let (report, poll) = (large.0.div_duration_f64(small.0), large.1.div_duration_f64(small.1));
     println!("| Ratio | {report:.1} | | {poll:.1} |");
 }

@@ -11,9 +11,7 @@ fn read(process: impl std::fmt::Display, file: &str) -> String {
 
 /// The CPU time of its running threads.
 pub fn cpu(pid: u32) -> Duration {
-    let threads = std::fs::read_dir(format!("/proc/{pid}/task"))
-        .unwrap()
-        .flatten();
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let stats = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("schedstat")));
     let nanos = stats.map(|stat| stat.split(' ').next().unwrap().parse::<u64>().unwrap());
     // The coarser count also has the threads that have ended.
@@ -23,10 +21,7 @@ pub fn cpu(pid: u32) -> Duration {
 /// The user and system time that start at this field after the name.
 fn ticks(stat: &str, field: usize) -> Duration {
     let fields = stat.rsplit_once(')').unwrap().1.split_whitespace();
-    let hundredths = fields
-        .skip(field)
-        .take(2)
-        .map(|field| field.parse::<u64>().unwrap());
+    let hundredths = fields.skip(field).take(2).map(|field| field.parse::<u64>().unwrap());
     Duration::from_millis(hundredths.sum::<u64>() * 10)
 }
 
@@ -42,9 +37,7 @@ fn from_kibibytes(text: &str) -> f64 {
 }
 
 pub fn open_files(pid: u32) -> usize {
-    std::fs::read_dir(format!("/proc/{pid}/fd"))
-        .unwrap()
-        .count()
+    std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
 }
 
 /// One run of a program, from start to exit.
@@ -58,15 +51,8 @@ pub struct Run {
 
 pub fn run(command: &Command) -> Run {
     let mut timed = Command::new("time");
-    timed
-        .args(["-f", "%M"])
-        .arg(command.get_program())
-        .args(command.get_args());
-    timed.envs(
-        command
-            .get_envs()
-            .filter_map(|(key, value)| Some((key, value?))),
-    );
+    timed.args(["-f", "%M"]).arg(command.get_program()).args(command.get_args());
+    timed.envs(command.get_envs().filter_map(|(key, value)| Some((key, value?))));
     let children = || ticks(&read("self", "stat"), 13);
     let (start, before) = (Instant::now(), children());
     let finished = finish(&mut timed);

@@ -30,10 +30,7 @@ fn free_port() -> Result<u16> {
 fn tether(folder: &Path, command: &[&str]) -> Peer {
     let script = r#"exec 3<&0; ("$@" >>log 2>&1 & cat <&3; kill $! 2>&-) & wait"#;
     let mut shell = Command::new("bash");
-    shell
-        .args(["-c", script, "-"])
-        .args(command)
-        .current_dir(folder);
+    shell.args(["-c", script, "-"]).args(command).current_dir(folder);
     Peer::spawn(shell.stderr(Stdio::null()))
 }
 
@@ -66,12 +63,7 @@ impl Burrow {
         let zookeeper = ["java", "-Xmx64m", "-cp", ZOOKEEPER, server, "zoo.cfg"];
         let zookeeper = tether(folder.path(), &zookeeper);
         let start = || tether(folder.path(), &["Burrow", "-config-dir", "."]);
-        let mut burrow = Self {
-            address,
-            process: start(),
-            _zookeeper: zookeeper,
-            _folder: None,
-        };
+        let mut burrow = Self { address, process: start(), _zookeeper: zookeeper, _folder: None };
         // It exits if ZooKeeper or the offsets topic is not quite ready.
         wait_for("Burrow", PATIENCE / 3, || {
             std::thread::sleep(Duration::from_secs(3));
@@ -92,13 +84,8 @@ impl Burrow {
         let request = format!("GET /v3/kafka/local/consumer/{group}/status HTTP/1.0\r\n\r\n");
         socket.write_all(request.as_bytes())?;
         let response = std::io::read_to_string(socket)?;
-        let (_, body) = response
-            .split_once("\r\n\r\n")
-            .context("Burrow sent no body")?;
+        let (_, body) = response.split_once("\r\n\r\n").context("Burrow sent no body")?;
         let reply: serde_json::Value = serde_json::from_str(body)?;
-        Ok(reply["status"]["status"]
-            .as_str()
-            .context("Burrow gave no status")?
-            .into())
+        Ok(reply["status"]["status"].as_str().context("Burrow gave no status")?.into())
     }
 }

@@ -42,10 +42,7 @@ fn can_be_real(form: &Form) -> bool {
     let scenario = form.case(0).scenario;
     let mut actions = scenario.actions.iter();
     !actions.any(|timed| matches!(timed.action, Action::ThrottleBroker { .. }))
-        && scenario.groups[0]
-            .overrides
-            .iter()
-            .all(|own| own.host.is_none())
+        && scenario.groups[0].overrides.iter().all(|own| own.host.is_none())
 }
 
 pub fn draw(seed: u64) -> Vec<Entry> {

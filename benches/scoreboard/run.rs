@@ -90,10 +90,7 @@ pub fn run(seed: u64, out: &Path) -> Result<()> {
             let cluster = &clusters[site as usize];
             scope.spawn(move || record(cluster, &out.join(site.recording()), to))
         });
-        let seen = entries
-            .iter()
-            .enumerate()
-            .filter(|(_, e)| e.site == Site::Kafka3);
+        let seen = entries.iter().enumerate().filter(|(_, e)| e.site == Site::Kafka3);
         let groups = seen.map(|(number, entry)| prefix(number) + entry.case.group());
         let mut statuses = follow_burrow(&burrow, groups, to)?;
         for watcher in watchers {
@@ -122,11 +119,7 @@ fn play(Entry { case, site }: &Entry, prefix: &str, venue: &Venue, from: Time, t
         began = running.began;
         // Long enough for the last poll to end first.
         sleep_until(to + Duration::from_secs(5));
-        if running.has_failed() {
-            running.stop()
-        } else {
-            Ok(())
-        }
+        if running.has_failed() { running.stop() } else { Ok(()) }
     };
     let mishap = act().err().map(|error| format!("{error:#}"));
     Label {
@@ -144,11 +137,7 @@ fn play(Entry { case, site }: &Entry, prefix: &str, venue: &Venue, from: Time, t
 }
 
 fn record(cluster: &Cluster, path: &Path, to: Time) -> Result<()> {
-    let origin = Origin {
-        kind: OriginKind::Live,
-        label: "scoreboard".into(),
-        notes: Vec::new(),
-    };
+    let origin = Origin { kind: OriginKind::Live, label: "scoreboard".into(), notes: Vec::new() };
     let mut writer = Writer::new(BufWriter::new(File::create(path)?), &origin)?;
     let mut onlooker = Onlooker::new(cluster, &[]);
     while now() < to {

@@ -33,21 +33,12 @@ pub struct Verdict {
 impl Verdict {
     fn observe(&mut self, at: Time, diagnosis: &Diagnosis) {
         let findings = &diagnosis.findings;
-        let rules = findings
-            .iter()
-            .map(|f| format!("{} ({})", f.rule, f.severity.name()));
+        let rules = findings.iter().map(|f| format!("{} ({})", f.rule, f.severity.name()));
         let rules = rules.collect::<Vec<_>>().join(", ");
-        if self
-            .story
-            .last()
-            .is_none_or(|(_, last)| !last.starts_with(&format!("[{rules}]")))
-        {
-            self.story
-                .push((at, format!("[{rules}] {}", diagnosis.summary)));
+        if self.story.last().is_none_or(|(_, last)| !last.starts_with(&format!("[{rules}]"))) {
+            self.story.push((at, format!("[{rules}] {}", diagnosis.summary)));
         }
-        let alarm = findings
-            .iter()
-            .any(|finding| finding.severity > Severity::Info);
+        let alarm = findings.iter().any(|finding| finding.severity > Severity::Info);
         let agrees = self.case.is_named_by(diagnosis);
         let headline = findings.first().map(|finding| finding.rule);
         if alarm && headline != self.case.rule && headline != self.case.cause {
@@ -73,14 +64,7 @@ impl Verdict {
 
     /// The backlog that the same scenario has on the simulator, to show that it was acted out.
     pub fn simulated_backlog(&self) -> Option<u64> {
-        let Label {
-            scenario,
-            seed,
-            began,
-            until,
-            group,
-            ..
-        } = &self.label;
+        let Label { scenario, seed, began, until, group, .. } = &self.label;
         let mut simulation = Simulation::new(scenario, *seed, *began);
         simulation.advance(until.since(*began));
         Some(simulation.truth(group)?.backlog)
@@ -92,9 +76,7 @@ pub fn score(folder: &Path) -> Result<Vec<Verdict>> {
     let mut verdicts = Vec::new();
     for label in serde_json::from_slice::<Vec<Label>>(&labels)? {
         let form = Form::all().find(|form| form.name == label.form);
-        let case = form
-            .with_context(|| format!("no form {}", label.form))?
-            .case(label.seed);
+        let case = form.with_context(|| format!("no form {}", label.form))?.case(label.seed);
         verdicts.push(Verdict {
             right: case.rule.is_none(),
             label,

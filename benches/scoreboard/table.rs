@@ -15,10 +15,7 @@ pub fn print(verdicts: &[Verdict]) {
     println!("| Rule | Right headline | Median time | Burrow left OK | Its median time |");
     println!("|---|--:|--:|--:|--:|");
     for rule in Form::rules() {
-        row(
-            &format!("`{rule}`"),
-            &only(&faulty, |v| v.case.rule == Some(rule)),
-        );
+        row(&format!("`{rule}`"), &only(&faulty, |v| v.case.rule == Some(rule)));
     }
     row("**All**", &faulty);
 
@@ -30,21 +27,11 @@ pub fn print(verdicts: &[Verdict]) {
         healthy.len(),
         wolves.len(),
         watched.len(),
-        wolves
-            .iter()
-            .map(|v| v.case.form)
-            .collect::<Vec<_>>()
-            .join(", ")
+        wolves.iter().map(|v| v.case.form).collect::<Vec<_>>().join(", ")
     );
     let raced = only(&faulty, |v| concerns_burrow(v) && v.label.onset.is_some());
-    race(
-        "Faults that began under both tools' eyes, a miss counting as never",
-        &raced,
-    );
-    race(
-        "Those that Burrow noticed",
-        &only(&raced, |v| v.burrow_alarm().is_some()),
-    );
+    race("Faults that began under both tools' eyes, a miss counting as never", &raced);
+    race("Those that Burrow noticed", &only(&raced, |v| v.burrow_alarm().is_some()));
     let timed = only(&faulty, |v| v.label.onset.is_some() && !v.case.latent);
     let ten_commits = |v: &Verdict| Some(v.label.scenario.groups[0].commit_interval * 10);
     println!(
@@ -71,11 +58,7 @@ pub fn print(verdicts: &[Verdict]) {
 }
 
 fn only<'a>(verdicts: &[&'a Verdict], keep: impl Fn(&Verdict) -> bool) -> Vec<&'a Verdict> {
-    verdicts
-        .iter()
-        .copied()
-        .filter(|verdict| keep(verdict))
-        .collect()
+    verdicts.iter().copied().filter(|verdict| keep(verdict)).collect()
 }
 
 /// Burrow judges lag, so a weakness in a group that keeps up is not held against it.
@@ -97,10 +80,7 @@ fn burrow_time(verdict: &Verdict) -> Option<Duration> {
 
 /// Of an even number, the later of the middle two.
 fn median(verdicts: &[&Verdict], time: impl Fn(&Verdict) -> Option<Duration>) -> String {
-    let mut times: Vec<_> = verdicts
-        .iter()
-        .map(|v| time(v).unwrap_or(Duration::MAX))
-        .collect();
+    let mut times: Vec<_> = verdicts.iter().map(|v| time(v).unwrap_or(Duration::MAX)).collect();
     times.sort();
     match times.get(times.len() / 2) {
         None => "-".into(),
@@ -125,10 +105,7 @@ fn row(name: &str, verdicts: &[&Verdict]) {
 
 fn race(title: &str, verdicts: &[&Verdict]) {
     let (ours, theirs) = (median(verdicts, our_time), median(verdicts, burrow_time));
-    println!(
-        "{title} ({}): whylag {ours}, Burrow {theirs}",
-        verdicts.len()
-    );
+    println!("{title} ({}): whylag {ours}, Burrow {theirs}", verdicts.len());
 }
 
 fn explain(title: &str, verdicts: &[&Verdict]) {
@@ -151,10 +128,7 @@ fn explain(title: &str, verdicts: &[&Verdict]) {
             verdict.lag,
             verdict.simulated_backlog()
         );
-        label
-            .mishap
-            .iter()
-            .for_each(|mishap| println!("    {mishap}"));
+        label.mishap.iter().for_each(|mishap| println!("    {mishap}"));
         for (at, change) in &verdict.story {
             println!("    {:>3} s {change}", clock(*at));
         }

@@ -29,26 +29,14 @@ pub fn advice(view: &GroupView, finding: &Finding, client: Client) -> Advice {
 }
 
 fn own_advice(view: &GroupView, finding: &Finding, client: Client) -> Advice {
-    let as_written = || Advice {
-        fix: finding.fix.clone(),
-        steps: finding.steps.clone(),
-        ..Advice::default()
-    };
+    let as_written =
+        || Advice { fix: finding.fix.clone(), steps: finding.steps.clone(), ..Advice::default() };
     if finding.remedy == Remedy::AsWritten {
         return as_written();
     }
-    let client = if view.is_streams() {
-        Client::Java
-    } else {
-        client
-    };
+    let client = if view.is_streams() { Client::Java } else { client };
     let situation = Situation::of(view).ok();
-    let guide = Guide {
-        view,
-        finding,
-        client,
-        situation: situation.as_ref(),
-    };
+    let guide = Guide { view, finding, client, situation: situation.as_ref() };
     let planned = match finding.remedy {
         Remedy::AsWritten => None,
         Remedy::Reassign | Remedy::RebalanceIncrementally if view.is_streams() => Some(Advice {
@@ -72,12 +60,7 @@ impl Guide<'_> {
     /// Steps for a client, which say so and end with how to see that they worked.
     fn advise(&self, fix: String, steps: Vec<Step>) -> Advice {
         let steps = [vec![self.which_client()], steps, vec![self.verify(None)]].concat();
-        Advice {
-            fix,
-            steps,
-            what_if: None,
-            depends_on_client: !self.view.is_streams(),
-        }
+        Advice { fix, steps, what_if: None, depends_on_client: !self.view.is_streams() }
     }
 
     fn recommend(&self, situation: &Situation, what_if: WhatIf) -> Option<Advice> {
@@ -112,11 +95,7 @@ impl Guide<'_> {
     /// Where no plan helps, the finding's own steps still do.
     fn no_plan(&self, fix: String) -> Advice {
         let steps = self.finding.steps.clone();
-        Advice {
-            fix,
-            steps,
-            ..Advice::default()
-        }
+        Advice { fix, steps, ..Advice::default() }
     }
 }
 
@@ -135,17 +114,12 @@ fn effect(today: &Plan, plan: &Plan) -> String {
         false => plan.unit.write(plan.peak.expected),
     };
     let outlook = plan.catch_up.clause().map(|clause| format!(", {clause}"));
-    format!(
-        "busiest consumer {before} -> {after}{}",
-        outlook.unwrap_or_default()
-    )
+    format!("busiest consumer {before} -> {after}{}", outlook.unwrap_or_default())
 }
 
 fn growth(what_if: &WhatIf, plan: &Plan) -> String {
     let topics = plan.layout.topics.iter().enumerate();
-    let grown: Vec<_> = topics
-        .filter(|(index, _)| what_if.added_to(*index) > 0)
-        .collect();
+    let grown: Vec<_> = topics.filter(|(index, _)| what_if.added_to(*index) > 0).collect();
     match grown[..] {
         [(_, topic)] => format!("grow {} to {} partitions", topic.name, topic.partitions),
         _ => format!(
@@ -169,15 +143,8 @@ fn reassign(guide: &Guide) -> Option<Advice> {
         );
         return Some(guide.no_plan(fix));
     };
-    let switch = WhatIf {
-        assignor,
-        ..situation.as_is()
-    };
-    let falls_short = |speed| {
-        situation
-            .worst_peak(&switch)
-            .is_some_and(|peak| peak >= speed)
-    };
+    let switch = WhatIf { assignor, ..situation.as_is() };
+    let falls_short = |speed| situation.worst_peak(&switch).is_some_and(|peak| peak >= speed);
     let scaled = (situation.measured_speed().is_some_and(falls_short))
         .then(|| situation.with_enough_consumers(&switch));
     guide.recommend(situation, scaled.flatten().unwrap_or(switch))
@@ -193,9 +160,7 @@ fn resize(guide: &Guide) -> Option<Advice> {
     let falls_short = today.members.iter().any(|member| member.overloaded)
         || guide.view.members.iter().any(is_strained);
     let has_margin = |speed: f64| assign::is_lower(today.peak.expected, speed);
-    let Some(speed) = situation
-        .measured_speed()
-        .filter(|&speed| falls_short && !has_margin(speed))
+    let Some(speed) = situation.measured_speed().filter(|&speed| falls_short && !has_margin(speed))
     else {
         return match today.catch_up.expected {
             _ if today.members.len() > today.owners.len() => scale_in(guide, situation, &today),
@@ -224,10 +189,7 @@ fn scale_in(guide: &Guide, situation: &Situation, today: &Plan) -> Option<Advice
         today.idle
     );
     Some(Advice {
-        what_if: Some(WhatIf {
-            consumers,
-            ..situation.as_is()
-        }),
+        what_if: Some(WhatIf { consumers, ..situation.as_is() }),
         ..guide.advise(fix, guide.scale_in(consumers, &idle))
     })
 }
@@ -273,14 +235,10 @@ fn isolate(guide: &Guide) -> Option<Advice> {
     if !today.members[partition.owner?].overloaded {
         return None;
     }
-    let switch = situation.better_assignor().map(|assignor| WhatIf {
-        assignor,
-        ..situation.as_is()
-    });
+    let switch =
+        situation.better_assignor().map(|assignor| WhatIf { assignor, ..situation.as_is() });
     let is_enough = |what_if: &WhatIf| {
-        situation
-            .worst_peak(what_if)
-            .is_some_and(|peak| assign::is_lower(peak, speed))
+        situation.worst_peak(what_if).is_some_and(|peak| assign::is_lower(peak, speed))
     };
     let what_if = switch.filter(is_enough).or_else(|| situation.scale_out())?;
     let mut advice = guide.recommend(situation, what_if)?;
@@ -317,19 +275,12 @@ fn rebalance_incrementally(guide: &Guide) -> Option<Advice> {
     let situation = guide.situation?;
     let losing_one = |assignor| {
         let lost = Some(situation.busiest());
-        let plan = situation.plan(&WhatIf {
-            assignor,
-            lost,
-            ..situation.as_is()
-        });
+        let plan = situation.plan(&WhatIf { assignor, lost, ..situation.as_is() });
         plan.ok()?.rebalance
     };
     let Some(assignor) = guide.incremental_assignor() else {
         let fix = "Leave the assignor alone: a cooperative one could put more traffic on the busiest consumer.";
-        return Some(Advice {
-            fix: fix.into(),
-            ..Advice::default()
-        });
+        return Some(Advice { fix: fix.into(), ..Advice::default() });
     };
     let (today, after) = (losing_one(situation.assignor?)?, losing_one(assignor)?);
     let (fix, steps) = match assignor {
@@ -348,10 +299,7 @@ fn rebalance_incrementally(guide: &Guide) -> Option<Advice> {
         ),
     };
     Some(Advice {
-        what_if: Some(WhatIf {
-            assignor,
-            ..situation.as_is()
-        }),
+        what_if: Some(WhatIf { assignor, ..situation.as_is() }),
         ..guide.advise(fix, steps)
     })
 }

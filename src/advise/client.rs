@@ -23,20 +23,13 @@ impl Client {
 
     /// Goes by default client ids, then by what the members send. Spring Boot looks like Java.
     pub fn guess(view: &GroupView) -> Self {
-        let named = |start: &str| {
-            view.members
-                .iter()
-                .any(|m| m.client_id.raw().starts_with(start))
-        };
+        let named = |start: &str| view.members.iter().any(|m| m.client_id.raw().starts_with(start));
         // Java sends a generation with every assignor, librdkafka with none of its eager ones.
         let members = &view.description.members;
         let sends_none =
             |member: &Member| member.subscription.is_some() && member.generation.is_none();
         let lacks_generations = view.kind == GroupKind::Classic
-            && matches!(
-                view.known_assignor(),
-                Some(Assignor::Range | Assignor::RoundRobin)
-            )
+            && matches!(view.known_assignor(), Some(Assignor::Range | Assignor::RoundRobin))
             && !members.is_empty()
             && members.iter().all(sends_none);
         if named("connector-consumer-") {
@@ -92,9 +85,7 @@ impl FromStr for Client {
     type Err = Refusal;
 
     fn from_str(name: &str) -> Result<Self, Refusal> {
-        let known = Self::ALL
-            .into_iter()
-            .find(|client| client.name().eq_ignore_ascii_case(name));
+        let known = Self::ALL.into_iter().find(|client| client.name().eq_ignore_ascii_case(name));
         known.ok_or_else(|| Refusal("the clients are java, spring, librdkafka and connect".into()))
     }
 }

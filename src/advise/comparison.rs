@@ -27,10 +27,7 @@ pub struct Candidate {
 impl Situation {
     /// `what_if` under each of `assignors`.
     pub fn compare(&self, what_if: &WhatIf, assignors: &[Assignor]) -> Result<Comparison, Refusal> {
-        let under = |assignor| WhatIf {
-            assignor,
-            ..what_if.clone()
-        };
+        let under = |assignor| WhatIf { assignor, ..what_if.clone() };
         let candidate = |&assignor: &Assignor| {
             Ok(Candidate {
                 assignor,
@@ -68,29 +65,18 @@ impl Situation {
 
 fn verdict(candidates: &[Candidate]) -> Option<String> {
     let worst = |candidate: &Candidate| candidate.plan.peak.worst;
-    let lowest = candidates
-        .iter()
-        .map(worst)
-        .reduce(f64::min)
-        .filter(|_| candidates.len() > 1)?;
-    let best: Vec<&Candidate> = candidates
-        .iter()
-        .filter(|c| !assign::is_lower(lowest, worst(c)))
-        .collect();
-    Some(
-        if let Some(today) = best.iter().find(|candidate| candidate.is_today) {
-            format!(
-                "No other assignor is sure to beat {}, so load is no reason to change.",
-                today.assignor
-            )
-        } else if best.len() == candidates.len() {
-            "They tie on the busiest consumer, so load is no reason to prefer one.".into()
-        } else {
-            let names: Vec<&str> = best
-                .iter()
-                .map(|candidate| candidate.assignor.name())
-                .collect();
-            format!("Best for load, even at worst: {}.", names.join(", "))
-        },
-    )
+    let lowest = candidates.iter().map(worst).reduce(f64::min).filter(|_| candidates.len() > 1)?;
+    let best: Vec<&Candidate> =
+        candidates.iter().filter(|c| !assign::is_lower(lowest, worst(c))).collect();
+    Some(if let Some(today) = best.iter().find(|candidate| candidate.is_today) {
+        format!(
+            "No other assignor is sure to beat {}, so load is no reason to change.",
+            today.assignor
+        )
+    } else if best.len() == candidates.len() {
+        "They tie on the busiest consumer, so load is no reason to prefer one.".into()
+    } else {
+        let names: Vec<&str> = best.iter().map(|candidate| candidate.assignor.name()).collect();
+        format!("Best for load, even at worst: {}.", names.join(", "))
+    })
 }

@@ -39,10 +39,7 @@ impl Situation {
         let fewest = |limit| self.fewest_consumers(base, self.seats.len(), limit);
         let consumers =
             fewest(speed * (1.0 - TIE)).or_else(|| fewest(speed * (1.0 - TIE / 5.0)))?;
-        Some(WhatIf {
-            consumers,
-            ..base.clone()
-        })
+        Some(WhatIf { consumers, ..base.clone() })
     }
 
     /// More consumers under today's assignor or, if no number would do, under another.
@@ -51,18 +48,9 @@ impl Situation {
             true => &[Assignor::Uniform],
             false => &[Assignor::CooperativeSticky, Assignor::RoundRobin],
         };
-        let under = |&assignor: &Assignor| {
-            self.with_enough_consumers(&WhatIf {
-                assignor,
-                ..self.as_is()
-            })
-        };
-        let switched = || {
-            others
-                .iter()
-                .filter_map(under)
-                .min_by_key(|what_if| what_if.consumers)
-        };
+        let under =
+            |&assignor: &Assignor| self.with_enough_consumers(&WhatIf { assignor, ..self.as_is() });
+        let switched = || others.iter().filter_map(under).min_by_key(|what_if| what_if.consumers);
         self.assignor.as_ref().and_then(under).or_else(switched)
     }
 
@@ -72,9 +60,8 @@ impl Situation {
         let outruns =
             |span: std::ops::Range<usize>| self.weights[span].iter().any(|&w| !fits(w, limit));
         let topics = self.layout.spans().enumerate();
-        let grown_topics: Vec<usize> = topics
-            .filter_map(|(topic, span)| outruns(span).then_some(topic))
-            .collect();
+        let grown_topics: Vec<usize> =
+            topics.filter_map(|(topic, span)| outruns(span).then_some(topic)).collect();
         let adding = |added_partitions| WhatIf {
             added_partitions,
             grown_topics: grown_topics.clone(),
@@ -84,18 +71,11 @@ impl Situation {
         // Far more than even traffic needs. Past it the cause is a hot key, which no count cures.
         let most = (4.0 * self.weights.iter().sum::<f64>() / limit) as usize;
         let consumers = |added| self.fewest_consumers(&adding(added), today, limit);
-        let needed = least(1..=most.min(MAX_CONSUMERS), 0, |added| {
-            consumers(added).is_some()
-        })?;
+        let needed = least(1..=most.min(MAX_CONSUMERS), 0, |added| consumers(added).is_some())?;
         // A few more than the least will put consumers to work that are already running.
         let employs_all = |added: &usize| self.useful_consumers(&adding(*added)) >= today;
         let roomy = (needed..=2 * needed + 2).find(employs_all);
-        let added = roomy
-            .filter(|&added| consumers(added).is_some())
-            .unwrap_or(needed);
-        Some(WhatIf {
-            consumers: consumers(added)?,
-            ..adding(added)
-        })
+        let added = roomy.filter(|&added| consumers(added).is_some()).unwrap_or(needed);
+        Some(WhatIf { consumers: consumers(added)?, ..adding(added) })
     }
 }

@@ -99,11 +99,7 @@ pub struct Outlook {
 
 impl Outlook {
     pub(super) fn certain(finish: Finish) -> Self {
-        Self {
-            best: finish,
-            expected: finish,
-            worst: finish,
-        }
+        Self { best: finish, expected: finish, worst: finish }
     }
 
     /// The worst case, where it differs enough to matter.
@@ -138,11 +134,9 @@ impl fmt::Display for Outlook {
             }
             (expected, None) => expected.fmt(f),
             (_, Some(worst @ Finish::Within(_))) => worst.fmt(f),
-            (expected, Some(worst)) => f.pad(&format!(
-                "{} to {}",
-                bare(self.best.sooner(expected)),
-                bare(worst)
-            )),
+            (expected, Some(worst)) => {
+                f.pad(&format!("{} to {}", bare(self.best.sooner(expected)), bare(worst)))
+            }
         }
     }
 }

@@ -34,23 +34,15 @@ pub struct OutcomeRow {
 /// The latest change of assignor or size up to `now`, if we saw the group before it.
 pub fn outcome(history: &History, now: &GroupView) -> Option<Outcome> {
     let after = Situation::of(now).ok()?;
-    deploys(history, &now.id, now.at)
-        .into_iter()
-        .find_map(|(began, ended)| {
-            let before =
-                Situation::of(&history.group(&now.id, began - Duration::from_millis(1))?).ok()?;
-            let what_if = before.change_to(&after)?;
-            let change = Some(before.describe(&what_if)).filter(|change| !change.is_empty())?;
-            let predicted = before.plan(&what_if).ok()?;
-            let finish = actual_finish(history, now, ended);
-            Some(compare(
-                began,
-                change,
-                [before.today(), predicted, after.today()],
-                finish,
-                now,
-            ))
-        })
+    deploys(history, &now.id, now.at).into_iter().find_map(|(began, ended)| {
+        let before =
+            Situation::of(&history.group(&now.id, began - Duration::from_millis(1))?).ok()?;
+        let what_if = before.change_to(&after)?;
+        let change = Some(before.describe(&what_if)).filter(|change| !change.is_empty())?;
+        let predicted = before.plan(&what_if).ok()?;
+        let finish = actual_finish(history, now, ended);
+        Some(compare(began, change, [before.today(), predicted, after.today()], finish, now))
+    })
 }
 
 /// When each run of membership events began and ended, newest first.
@@ -66,10 +58,7 @@ fn deploys(history: &History, id: &Name, until: Time) -> Vec<(Time, Time)> {
         .map(|event| event.at)
         .take_while(|&at| at <= until)
         .collect();
-    let runs = times
-        .chunk_by(|a, b| b.since(*a) < QUIET)
-        .rev()
-        .take(DEPLOYS);
+    let runs = times.chunk_by(|a, b| b.since(*a) < QUIET).rev().take(DEPLOYS);
     runs.map(|run| (run[0], run[run.len() - 1])).collect()
 }
 
@@ -77,11 +66,8 @@ impl Situation {
     /// `None` if no what-if describes the difference, as when the topics are others.
     fn change_to(&self, after: &Self) -> Option<WhatIf> {
         let (old, new) = (&self.layout.topics, &after.layout.topics);
-        let mut what_if = WhatIf {
-            assignor: after.assignor?,
-            consumers: after.seats.len(),
-            ..self.as_is()
-        };
+        let mut what_if =
+            WhatIf { assignor: after.assignor?, consumers: after.seats.len(), ..self.as_is() };
         if !old.iter().map(|t| &t.name).eq(new.iter().map(|t| &t.name)) {
             return None;
         }
@@ -101,9 +87,7 @@ impl Situation {
     /// `range to cooperative-sticky and 4 to 6 consumers`, or nothing if nothing changes.
     pub fn describe(&self, what_if: &WhatIf) -> String {
         let (consumers, partitions) = (self.seats.len(), self.weights.len());
-        let added: usize = (0..self.layout.topics.len())
-            .map(|topic| what_if.added_to(topic))
-            .sum();
+        let added: usize = (0..self.layout.topics.len()).map(|topic| what_if.added_to(topic)).sum();
         let lost = what_if.lost.and_then(|lost| self.seats.get(lost));
         let changes = [
             (self.assignor.filter(|_| self.switches(what_if)))
@@ -124,9 +108,7 @@ fn actual_finish(history: &History, now: &GroupView, since: Time) -> Finish {
     match now.flow.catch_up() {
         CatchUp::Done => since_then
             .rfind(|pulse| !matches!(pulse.flow.pace, Pace::KeepingUp | Pace::Unknown))
-            .map_or(Finish::Done, |last_behind| {
-                Finish::In(last_behind.at.since(since))
-            }),
+            .map_or(Finish::Done, |last_behind| Finish::In(last_behind.at.since(since))),
         CatchUp::In(rest) => Finish::In(now.at.since(since).saturating_add(rest)),
         // Rates still hold some of the time before the change.
         CatchUp::Never if now.at.since(since) >= QUIET => Finish::Never,
@@ -137,12 +119,7 @@ fn actual_finish(history: &History, now: &GroupView, since: Time) -> Finish {
 fn compare(at: Time, change: String, plans: [Plan; 3], finish: Finish, now: &GroupView) -> Outcome {
     let row = |label, write: fn(&Plan) -> String| {
         let [before, predicted, after] = plans.each_ref().map(write);
-        OutcomeRow {
-            label,
-            before,
-            predicted,
-            after,
-        }
+        OutcomeRow { label, before, predicted, after }
     };
     let mut catch_up = row("catch-up", |plan| plan.catch_up.to_string());
     catch_up.after = finish.to_string();
@@ -163,10 +140,5 @@ fn compare(at: Time, change: String, plans: [Plan; 3], finish: Finish, now: &Gro
         row("busiest consumer", |plan| plan.peak.to_string()),
         catch_up,
     ];
-    Outcome {
-        at,
-        change,
-        rows,
-        verdict,
-    }
+    Outcome { at, change, rows, verdict }
 }

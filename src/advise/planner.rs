@@ -11,17 +11,10 @@ use crate::model::figures::{plural, rate};
 impl Situation {
     /// The group as it stands. A described layout stands as range would leave it.
     pub fn today(&self) -> Plan {
-        let owners = self
-            .owners
-            .clone()
-            .unwrap_or_else(|| self.settled_under(self.as_is().assignor));
-        let mut plan = self.measure(
-            &self.layout,
-            &self.seats,
-            owners,
-            &self.weights,
-            &self.backlog,
-        );
+        let owners =
+            self.owners.clone().unwrap_or_else(|| self.settled_under(self.as_is().assignor));
+        let mut plan =
+            self.measure(&self.layout, &self.seats, owners, &self.weights, &self.backlog);
         plan.notes = self.standing_notes();
         plan
     }
@@ -41,24 +34,14 @@ impl Situation {
         let rebalance = match &self.owners {
             _ if resized => Some(self.rebalance(assignor, &settled, &carried, &owners)),
             Some(today) => Some(Rebalance {
-                moved: today
-                    .iter()
-                    .zip(&owners)
-                    .filter(|(a, b)| a.is_some() && a != b)
-                    .count(),
+                moved: today.iter().zip(&owners).filter(|(a, b)| a.is_some() && a != b).count(),
                 paused: today.iter().flatten().count(),
                 before: None,
                 first_round: None,
             }),
             None => None,
         };
-        let Changed {
-            layout,
-            seats,
-            weights,
-            backlog,
-            ..
-        } = &changed;
+        let Changed { layout, seats, weights, backlog, .. } = &changed;
         let mut plan = self.measure(layout, seats, owners, weights, backlog);
         plan.rebalance = rebalance;
         if !self.is_determined(what_if) {
@@ -106,11 +89,7 @@ impl Situation {
         after: &Owners,
     ) -> Rebalance {
         let owned = before.iter().flatten().count();
-        let stayed = carried
-            .iter()
-            .zip(after)
-            .filter(|(a, b)| a.is_some() && a == b)
-            .count();
+        let stayed = carried.iter().zip(after).filter(|(a, b)| a.is_some() && a == b).count();
         let incremental = !assignor.is_eager() || (self.on_broker && assignor == Assignor::Range);
         Rebalance {
             moved: owned - stayed,
@@ -159,12 +138,7 @@ impl Situation {
             unit: self.unit,
             idle: counts.iter().filter(|&&count| count == 0).count(),
             unread: owners.iter().filter(|owner| owner.is_none()).count(),
-            peak: Peak {
-                unit: self.unit,
-                best: peak,
-                expected: peak,
-                worst: peak,
-            },
+            peak: Peak { unit: self.unit, best: peak, expected: peak, worst: peak },
             rebalance: None,
             catch_up: Outlook::certain(finish),
             notes: Vec::new(),
@@ -241,10 +215,7 @@ impl Situation {
         let holding = notes.into_iter().filter(|(holds, _)| *holds);
         let mut notes: Vec<String> = holding.map(|(_, note)| note.into()).collect();
         if plan.unread > 0 {
-            notes.insert(
-                0,
-                format!("Nobody would read {}.", plural(plan.unread, "partition")),
-            );
+            notes.insert(0, format!("Nobody would read {}.", plural(plan.unread, "partition")));
         }
         notes.extend(self.standing_notes());
         notes

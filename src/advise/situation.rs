@@ -64,11 +64,7 @@ impl Situation {
             .map(|(member, own)| Seat {
                 id: member.id.clone(),
                 label: member.label.clone(),
-                speed: if matches!(own, Capacity::Measured(_)) {
-                    own
-                } else {
-                    speed
-                },
+                speed: if matches!(own, Capacity::Measured(_)) { own } else { speed },
             })
             .collect();
         // The lag of a member that keeps up is only the sawtooth of its commits.
@@ -149,10 +145,7 @@ fn why_not(view: &GroupView) -> &'static str {
 
 /// A member that keeps up handles at least what it is sent.
 fn proven_speed(member: &MemberView) -> Capacity {
-    let sent = member
-        .flow
-        .in_rate
-        .filter(|_| member.flow.pace == Pace::KeepingUp);
+    let sent = member.flow.in_rate.filter(|_| member.flow.pace == Pace::KeepingUp);
     match (member.capacity, sent) {
         (Capacity::AtLeast(seen), Some(sent)) => Capacity::AtLeast(seen.max(sent)),
         (capacity, _) => capacity,
@@ -183,10 +176,7 @@ pub(super) fn typical_speed(speeds: &[Capacity]) -> Capacity {
 fn notes(view: &GroupView, unit: Unit) -> Vec<String> {
     let members = &view.description.members;
     let notes = [
-        (
-            unit == Unit::Partitions,
-            "Traffic is not measured, so every partition counts the same.",
-        ),
+        (unit == Unit::Partitions, "Traffic is not measured, so every partition counts the same."),
         (
             view.roster == Roster::OwnersOnly,
             "Idle members are not shown by this source, so there may be more consumers.",

@@ -33,44 +33,27 @@ impl Situation {
         let mut topics = sketch.topics.clone();
         topics.sort_by(|a, b| a.name.cmp(&b.name));
         check_topics(&topics, sketch)?;
-        let partitions = topics
-            .iter()
-            .fold(0, |sum, t| t.partitions.saturating_add(sum));
+        let partitions = topics.iter().fold(0, |sum, t| t.partitions.saturating_add(sum));
         check_size(sketch.consumers, topics.len(), partitions)?;
 
         let weights: Vec<f64> = (topics.iter())
             .flat_map(|topic| {
-                let each = topic
-                    .rate
-                    .map_or(1.0, |rate| rate / topic.partitions as f64);
+                let each = topic.rate.map_or(1.0, |rate| rate / topic.partitions as f64);
                 std::iter::repeat_n(each, topic.partitions)
             })
             .collect();
         let total: f64 = weights.iter().sum();
         let share = |weight: &f64| {
-            if total > 0.0 {
-                weight / total
-            } else {
-                1.0 / partitions as f64
-            }
+            if total > 0.0 { weight / total } else { 1.0 / partitions as f64 }
         };
         let speed = sketch.speed.map_or(Capacity::Unknown, Capacity::Measured);
         let mut situation = Self {
-            seats: (1..=sketch.consumers)
-                .map(|number| Seat::numbered(number, speed))
-                .collect(),
+            seats: (1..=sketch.consumers).map(|number| Seat::numbered(number, speed)).collect(),
             owners: None,
             assignor: None,
             on_broker: false,
-            unit: if topics[0].rate.is_some() {
-                Unit::Records
-            } else {
-                Unit::Partitions
-            },
-            backlog: weights
-                .iter()
-                .map(|w| share(w) * sketch.backlog as f64)
-                .collect(),
+            unit: if topics[0].rate.is_some() { Unit::Records } else { Unit::Partitions },
+            backlog: weights.iter().map(|w| share(w) * sketch.backlog as f64).collect(),
             weights,
             speed,
             notes: Vec::new(),
@@ -83,11 +66,7 @@ impl Situation {
                     })
                     .collect(),
                 topics: (topics.into_iter())
-                    .map(
-                        |SketchTopic {
-                             name, partitions, ..
-                         }| Topic { name, partitions },
-                    )
+                    .map(|SketchTopic { name, partitions, .. }| Topic { name, partitions })
                     .collect(),
             },
         };
@@ -100,14 +79,10 @@ impl Situation {
         for (consumer, names) in subscriptions {
             let last = self.seats.len();
             let member = (self.member(consumer.raw())).ok_or_else(|| {
-                Refusal(format!(
-                    "There is no consumer `{consumer}`: they are C1 to C{last}."
-                ))
+                Refusal(format!("There is no consumer `{consumer}`: they are C1 to C{last}."))
             })?;
             if std::mem::replace(&mut seen[member], true) {
-                return Err(Refusal(format!(
-                    "The topics of {consumer} are given twice."
-                )));
+                return Err(Refusal(format!("The topics of {consumer} are given twice.")));
             }
             let index = |name: &Name| {
                 let found = self.layout.topics.binary_search_by(|t| t.name.cmp(name));
@@ -143,10 +118,7 @@ fn check_topics(sorted: &[SketchTopic], sketch: &Sketch) -> Result<(), Refusal> 
     } else if let Some(topic) = sorted.iter().find(|topic| topic.partitions == 0) {
         format!("The topic `{}` needs at least one partition.", topic.name)
     } else if let Some(topic) = sorted.iter().find(|t| has_rates && t.rate.is_none()) {
-        format!(
-            "The topic `{}` has no rate. Give one for every topic, or for none.",
-            topic.name
-        )
+        format!("The topic `{}` has no rate. Give one for every topic, or for none.", topic.name)
     } else if !has_rates && (sketch.speed.is_some() || sketch.backlog > 0) {
         "A speed or a backlog needs a rate for each topic, as in orders:6@1200.".into()
     } else {

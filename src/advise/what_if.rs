@@ -43,10 +43,7 @@ pub(super) fn check_size(
     partitions: usize,
 ) -> Result<(), Refusal> {
     let too_many = |what: &str, limit: usize| {
-        Err(Refusal(format!(
-            "A plan can have at most {} {what}.",
-            exact(limit as u64)
-        )))
+        Err(Refusal(format!("A plan can have at most {} {what}.", exact(limit as u64))))
     };
     match consumers {
         0 => Err(Refusal("A plan needs at least one consumer.".into())),
@@ -74,11 +71,7 @@ impl Changed {
     pub fn carry_over(&self, today: &Layout, owners: &Owners) -> Owners {
         let mut carried = Vec::with_capacity(self.weights.len());
         for (old, new) in today.spans().zip(self.layout.spans()) {
-            carried.extend(
-                owners[old]
-                    .iter()
-                    .map(|owner| self.places[(*owner)? as usize]),
-            );
+            carried.extend(owners[old].iter().map(|owner| self.places[(*owner)? as usize]));
             carried.resize(new.end, None);
         }
         carried
@@ -91,18 +84,14 @@ impl Situation {
         for (index, topic) in topics.iter_mut().enumerate() {
             topic.partitions = topic.partitions.saturating_add(what_if.added_to(index));
         }
-        let partitions = topics
-            .iter()
-            .fold(0, |sum, t| t.partitions.saturating_add(sum));
+        let partitions = topics.iter().fold(0, |sum, t| t.partitions.saturating_add(sum));
         check_size(what_if.consumers, topics.len(), partitions)?;
 
         let today = self.seats.len();
         let lost = what_if.lost.filter(|&lost| lost < today);
         let running = what_if.consumers - usize::from(lost.is_some());
         if running == 0 {
-            return Err(Refusal(
-                "Losing the only consumer leaves nobody to read.".into(),
-            ));
+            return Err(Refusal("Losing the only consumer leaves nobody to read.".into()));
         }
         let (mut members, mut seats, mut places) = (Vec::new(), Vec::new(), vec![None; today]);
         for member in (0..today).filter(|&m| Some(m) != lost).take(running) {
@@ -132,13 +121,7 @@ impl Situation {
             backlog.extend(&self.backlog[old]);
             backlog.resize(new.end, 0.0);
         }
-        Ok(Changed {
-            layout,
-            seats,
-            weights,
-            backlog,
-            places,
-        })
+        Ok(Changed { layout, seats, weights, backlog, places })
     }
 
     fn newcomer(&self, number: usize) -> Seat {
@@ -157,17 +140,10 @@ fn spread(traffic: &[f64], partitions: usize) -> Vec<f64> {
     sorted.sort_unstable_by(f64::total_cmp);
     let usual = sorted[(sorted.len() - 1) / 2];
     let hot_key = |&rate: &f64| {
-        if rate > HOT * usual {
-            rate - usual
-        } else {
-            0.0
-        }
+        if rate > HOT * usual { rate - usual } else { 0.0 }
     };
     let mut spread: Vec<f64> = traffic.iter().map(hot_key).collect();
     let rest = traffic.iter().sum::<f64>() - spread.iter().sum::<f64>();
     spread.resize(partitions, 0.0);
-    spread
-        .iter()
-        .map(|hot| hot + rest.max(0.0) / partitions as f64)
-        .collect()
+    spread.iter().map(|hot| hot + rest.max(0.0) / partitions as f64).collect()
 }

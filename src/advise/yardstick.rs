@@ -48,10 +48,7 @@ impl Yardstick {
 
     /// One sentence on how many consumers to run.
     pub fn on_size(&self) -> String {
-        let needed = match (
-            self.enough.map(|count| plural(count, "consumer")),
-            self.speed,
-        ) {
+        let needed = match (self.enough.map(|count| plural(count, "consumer")), self.speed) {
             (Some(enough), Capacity::Measured(speed)) => {
                 format!("At {} each it takes {enough} to keep up. ", rate(speed))
             }
@@ -61,18 +58,13 @@ impl Yardstick {
             }
             (None, _) => String::new(),
         };
-        format!(
-            "{needed}More than {} would leave some idle.",
-            exact(self.useful as u64)
-        )
+        format!("{needed}More than {} would leave some idle.", exact(self.useful as u64))
     }
 }
 
 impl Situation {
     pub fn yardstick(&self, what_if: &WhatIf) -> Result<Yardstick, Refusal> {
-        let Changed {
-            layout, weights, ..
-        } = &self.changed(what_if)?;
+        let Changed { layout, weights, .. } = &self.changed(what_if)?;
         let floor = assign::peak_floor(layout, weights);
         let mean = weights.iter().sum::<f64>() / weights.len() as f64;
         let sets_floor = |weight: &f64| *weight >= floor && assign::is_lower(mean, *weight);
@@ -119,11 +111,7 @@ impl Situation {
         at_least: usize,
         limit: f64,
     ) -> Option<usize> {
-        let with = |consumers| WhatIf {
-            consumers,
-            lost: None,
-            ..what_if.clone()
-        };
+        let with = |consumers| WhatIf { consumers, lost: None, ..what_if.clone() };
         let weights = self.changed(&with(1)).ok()?.weights;
         if weights.iter().any(|&weight| !fits(weight, limit)) {
             return None;
@@ -133,8 +121,7 @@ impl Situation {
         let one_by_one =
             SCAN_BUDGET / (weights.len() + self.layout.members.len() * self.layout.topics.len());
         least(counts, one_by_one, |consumers| {
-            self.worst_peak(&with(consumers))
-                .is_some_and(|peak| fits(peak, limit))
+            self.worst_peak(&with(consumers)).is_some_and(|peak| fits(peak, limit))
         })
     }
 
@@ -147,12 +134,7 @@ impl Situation {
         }
         let kept = self.kept(what_if, &changed);
         (!read.contains(&false)).then(|| {
-            assign::worst_peak(
-                what_if.assignor,
-                &changed.layout,
-                kept.as_ref(),
-                &changed.weights,
-            )
+            assign::worst_peak(what_if.assignor, &changed.layout, kept.as_ref(), &changed.weights)
         })
     }
 }

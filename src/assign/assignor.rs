@@ -21,13 +21,8 @@ pub enum Assignor {
 }
 
 impl Assignor {
-    pub const ALL: [Self; 5] = [
-        Self::Range,
-        Self::RoundRobin,
-        Self::Sticky,
-        Self::CooperativeSticky,
-        Self::Uniform,
-    ];
+    pub const ALL: [Self; 5] =
+        [Self::Range, Self::RoundRobin, Self::Sticky, Self::CooperativeSticky, Self::Uniform];
 
     /// The name that a group reports.
     pub fn name(self) -> &'static str {

@@ -47,9 +47,7 @@ pub fn best_peak(
     let with_busiest = read[read.len() - 1] + read[..least.saturating_sub(1)].iter().sum::<f64>();
     // A member that holds no more than its count gives nothing up.
     let unrelieved = kept.iter().flat_map(|kept| {
-        let held = counts(layout, kept)
-            .into_iter()
-            .zip(loads(layout, kept, weights));
+        let held = counts(layout, kept).into_iter().zip(loads(layout, kept, weights));
         held.filter_map(|(count, load)| (count <= least).then_some(load))
     });
     unrelieved.fold(floor.max(with_busiest), f64::max)
@@ -88,11 +86,7 @@ fn worst_with_few_moves(layout: &Layout, kept: &Owners, weights: &[f64]) -> f64 
     let loose_above = if over > odd { least } else { most };
     let mut prospects: Vec<Prospect> = (held.iter())
         .map(|&count| Prospect {
-            share: if count > least || over < odd {
-                most
-            } else {
-                least
-            },
+            share: if count > least || over < odd { most } else { least },
             ..Prospect::default()
         })
         .collect();
@@ -114,11 +108,7 @@ fn worst_with_few_moves(layout: &Layout, kept: &Owners, weights: &[f64]) -> f64 
 /// Today's order, and a seeded sample of others where the order can change the loads.
 fn orders(layout: &Layout) -> impl Iterator<Item = Vec<u32>> {
     let mut order = layout.member_order();
-    let fixed = layout
-        .members
-        .iter()
-        .filter(|m| m.instance_id.is_some())
-        .count();
+    let fixed = layout.members.iter().filter(|m| m.instance_id.is_some()).count();
     let tries = if layout.has_equal_subscriptions() || order.len() - fixed < 2 {
         1
     } else {
@@ -154,12 +144,7 @@ fn worst_with_even_counts(layout: &Layout, weights: &[f64]) -> f64 {
         }
         let holders = pool.partitions.iter().filter_map(|&p| owners[p]);
         let fullest = holders.map(|m| counts[m as usize]).max().unwrap_or(0);
-        let emptiest = pool
-            .members
-            .iter()
-            .map(|&m| counts[m as usize])
-            .min()
-            .unwrap_or(0);
+        let emptiest = pool.members.iter().map(|&m| counts[m as usize]).min().unwrap_or(0);
         // Even counts keep a shared partition from a member that has two more than another taker.
         let mut takers: Vec<usize> = pool.members.iter().map(|&m| m as usize).collect();
         takers.retain(|&member| counts[member] <= emptiest + 1);
@@ -176,9 +161,7 @@ fn worst_with_even_counts(layout: &Layout, weights: &[f64]) -> f64 {
         .collect();
     busiest.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
     for (weight, pool) in busiest {
-        open[pool]
-            .1
-            .retain(|&member| prospects[member].take(weight));
+        open[pool].1.retain(|&member| prospects[member].take(weight));
     }
     prospects.iter().map(|p| p.load).fold(0.0, f64::max)
 }

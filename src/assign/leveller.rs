@@ -86,9 +86,8 @@ impl Leveller<'_> {
 
     fn even_out(&mut self) {
         let entry = |member: usize, count: u32| (count, Reverse(member));
-        let mut fullest: BinaryHeap<_> = (self.counts.iter().enumerate())
-            .map(|(member, &count)| entry(member, count))
-            .collect();
+        let mut fullest: BinaryHeap<_> =
+            (self.counts.iter().enumerate()).map(|(member, &count)| entry(member, count)).collect();
         while let Some((count, Reverse(giver))) = fullest.pop() {
             if self.settled[giver] || count != self.counts[giver] {
                 continue;

@@ -30,21 +30,15 @@ pub fn loads(layout: &Layout, owners: &Owners, weights: &[f64]) -> Vec<f64> {
 
 /// The load of the busiest member.
 pub fn peak(layout: &Layout, owners: &Owners, weights: &[f64]) -> f64 {
-    loads(layout, owners, weights)
-        .into_iter()
-        .fold(0.0, f64::max)
+    loads(layout, owners, weights).into_iter().fold(0.0, f64::max)
 }
 
 /// No assignment has a lower peak than this.
 pub fn peak_floor(layout: &Layout, weights: &[f64]) -> f64 {
     let audiences = Audiences::new(layout, layout.member_order());
     let pools = audiences.pools(layout);
-    let of_pool = |pool: &Pool| {
-        floor(
-            pool.partitions.iter().map(|&p| weights[p]),
-            pool.members.len(),
-        )
-    };
+    let of_pool =
+        |pool: &Pool| floor(pool.partitions.iter().map(|&p| weights[p]), pool.members.len());
     let by_pool = pools.iter().map(of_pool).fold(0.0, f64::max);
     if pools.len() < 2 {
         return by_pool;

@@ -37,20 +37,12 @@ fn known_layouts_give_the_known_counts() {
         (&[5; 3], vec![6, 6, 3], vec![5, 5, 5]),
         (&[3; 2], vec![4, 2], vec![3, 3]),
         (&[10; 8], thirty(10, 8, 0), thirty(20, 3, 2)),
-        (
-            &[4, 6, 8],
-            vec![3, 3, 3, 3, 2, 2, 1, 1],
-            vec![3, 3, 2, 2, 2, 2, 2, 2],
-        ),
+        (&[4, 6, 8], vec![3, 3, 3, 3, 2, 2, 1, 1], vec![3, 3, 2, 2, 2, 2, 2, 2]),
     ];
     for (topics, by_range, by_others) in known {
         let layout = layout(topics, by_range.len());
         for assignor in Assignor::ALL {
-            let expected = if assignor == Range {
-                &by_range
-            } else {
-                &by_others
-            };
+            let expected = if assignor == Range { &by_range } else { &by_others };
             assert_eq!(
                 &counts(&layout, &fresh(assignor, &layout)),
                 expected,
@@ -86,10 +78,7 @@ fn cooperative_sticky_revokes_first_and_hands_over_second() {
     let current = vec![Some(0), Some(0), Some(0), None];
     let target = CooperativeSticky.assign(&layout(&[4], 2), &current);
     assert_eq!(target, [0, 0, 1, 1].map(Some));
-    assert_eq!(
-        first_round(&current, &target),
-        [Some(0), Some(0), None, Some(1)]
-    );
+    assert_eq!(first_round(&current, &target), [Some(0), Some(0), None, Some(1)]);
 }
 
 #[test]
@@ -107,10 +96,7 @@ fn advised(today: Assignor, layout: &Layout, weights: &[f64]) -> Option<(Assigno
 
 #[test]
 fn a_change_is_advised_only_if_the_peak_falls_by_more_than_a_tie() {
-    assert_eq!(
-        advised(Range, &layout(&[5; 3], 3), &[1.0; 15]),
-        Some((CooperativeSticky, 5.0))
-    );
+    assert_eq!(advised(Range, &layout(&[5; 3], 3), &[1.0; 15]), Some((CooperativeSticky, 5.0)));
     assert_eq!(advised(Range, &layout(&[4, 6, 8], 8), &[1.0; 18]), None);
     assert_eq!(advised(Range, &layout(&[12], 5), &[1.0; 12]), None);
     // From 10 partitions to 9 is exactly 10%.
@@ -128,18 +114,13 @@ fn a_sticky_assignor_is_judged_by_its_worst_choice() {
 #[test]
 fn range_cures_a_busy_topic_that_uniform_gave_to_one_member() {
     let weights = [[100.0; 4], [1.0; 4]].concat();
-    assert_eq!(
-        advised(Uniform, &layout(&[4, 4], 2), &weights),
-        Some((Range, 202.0))
-    );
+    assert_eq!(advised(Uniform, &layout(&[4, 4], 2), &weights), Some((Range, 202.0)));
 }
 
 /// Small enough to try every assignment.
 fn small_group(seed: u64) -> (Layout, Owners, Vec<f64>) {
     let mut random = Rng::with_seed(seed);
-    let topics: Vec<usize> = (0..random.usize(1..=3))
-        .map(|_| random.usize(1..=2))
-        .collect();
+    let topics: Vec<usize> = (0..random.usize(1..=3)).map(|_| random.usize(1..=2)).collect();
     let mut layout = layout(&topics, random.usize(1..=4));
     if random.bool() {
         for member in &mut layout.members[1..] {
@@ -147,9 +128,8 @@ fn small_group(seed: u64) -> (Layout, Owners, Vec<f64>) {
         }
     }
     let all = every_assignment(&layout);
-    let current = all[random.usize(..all.len())]
-        .iter()
-        .map(|owner| owner.filter(|_| random.u8(..4) > 0));
+    let current =
+        all[random.usize(..all.len())].iter().map(|owner| owner.filter(|_| random.u8(..4) > 0));
     let current: Owners = current.collect();
     let weights = current.iter().map(|_| f64::from(random.u8(..20))).collect();
     (layout, current, weights)
@@ -158,9 +138,7 @@ fn small_group(seed: u64) -> (Layout, Owners, Vec<f64>) {
 fn every_assignment(layout: &Layout) -> Vec<Owners> {
     let mut all = vec![Owners::new()];
     for (topic, span) in layout.spans().enumerate() {
-        let readers = (0..)
-            .zip(&layout.members)
-            .filter(|(_, m)| m.topics.contains(&topic));
+        let readers = (0..).zip(&layout.members).filter(|(_, m)| m.topics.contains(&topic));
         for _ in span {
             let longer = |owners: &Owners| {
                 let with = |(member, _)| [&owners[..], &[Some(member)]].concat();
@@ -181,11 +159,7 @@ fn no_assignment_has_more_even_counts_than_a_sticky_one() {
         assert!(all.contains(&ours), "seed {seed}");
         let most_even = all.iter().map(|owners| from_the_top(&layout, owners)).min();
         assert_eq!(Some(from_the_top(&layout, &ours)), most_even, "seed {seed}");
-        assert_eq!(
-            Sticky.assign(&layout, &ours),
-            ours,
-            "seed {seed}: a settled group moves"
-        );
+        assert_eq!(Sticky.assign(&layout, &ours), ours, "seed {seed}: a settled group moves");
     }
 }
 
@@ -194,18 +168,13 @@ fn the_best_assignment_lies_between_the_floor_and_the_greedy_plan() {
     for seed in 0..400 {
         let (layout, _, weights) = small_group(seed);
         let all = every_assignment(&layout);
-        let best = all
-            .iter()
-            .map(|owners| peak(&layout, owners, &weights))
-            .fold(f64::MAX, f64::min);
+        let best =
+            all.iter().map(|owners| peak(&layout, owners, &weights)).fold(f64::MAX, f64::min);
         let greedy = balance_by_load(&layout, &weights);
         assert!(all.contains(&greedy), "seed {seed}");
         assert!(peak_floor(&layout, &weights) <= best, "seed {seed}");
         if layout.has_equal_subscriptions() {
-            assert!(
-                peak(&layout, &greedy, &weights) <= best * 4.0 / 3.0,
-                "seed {seed}"
-            );
+            assert!(peak(&layout, &greedy, &weights) <= best * 4.0 / 3.0, "seed {seed}");
         }
     }
 }
@@ -216,26 +185,18 @@ fn every_choice_open_to_a_sticky_assignor_lies_within_its_bounds() {
         let (layout, current, weights) = small_group(seed);
         let ours = Sticky.assign(&layout, &current);
         let moves = |owners: &Owners| {
-            current
-                .iter()
-                .zip(owners)
-                .filter(|(a, b)| a.is_some() && a != b)
-                .count()
+            current.iter().zip(owners).filter(|(a, b)| a.is_some() && a != b).count()
         };
         let mut even = every_assignment(&layout);
         even.retain(|owners| from_the_top(&layout, owners) == from_the_top(&layout, &ours));
         for kept in [None, Some(&current)] {
             let bounds = best_peak(Sticky, &layout, kept, &weights)
                 ..=worst_peak(Sticky, &layout, kept, &weights);
-            for owners in even
-                .iter()
-                .filter(|owners| kept.is_none() || moves(owners) <= moves(&ours))
+            for owners in
+                even.iter().filter(|owners| kept.is_none() || moves(owners) <= moves(&ours))
             {
                 let peak = peak(&layout, owners, &weights);
-                assert!(
-                    bounds.contains(&peak),
-                    "seed {seed}: {peak} is not in {bounds:?}"
-                );
+                assert!(bounds.contains(&peak), "seed {seed}: {peak} is not in {bounds:?}");
             }
         }
     }

@@ -205,9 +205,6 @@ mod tests {
     fn only_a_close_name_is_suggested() {
         let names = ["billing", "checkout", "prod.search-indexer.v2"];
         let found = ["chekcout", "BILLING", "search", "zebra"].map(|word| nearest(word, names));
-        assert_eq!(
-            found,
-            [Some(names[1]), Some(names[0]), Some(names[2]), None]
-        );
+        assert_eq!(found, [Some(names[1]), Some(names[0]), Some(names[2]), None]);
     }
 }

@@ -23,13 +23,7 @@ pub struct CheckArgs {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     /// The least severity of an open finding that gives exit code 1
-    #[arg(
-        long,
-        value_name = "LEVEL",
-        value_enum,
-        default_value_t,
-        ignore_case = true
-    )]
+    #[arg(long, value_name = "LEVEL", value_enum, default_value_t, ignore_case = true)]
     fail_on: Level,
     /// Write the steps for this client [default: a guess for each group]
     #[arg(long, ignore_case = true, value_parser = clients())]
@@ -92,8 +86,5 @@ pub fn run(args: CheckArgs, source: &SourceArgs) -> Result<ExitCode> {
 
 fn text_style() -> TextStyle {
     let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    TextStyle {
-        width: output::width(),
-        color: !plain && output::can_draw(),
-    }
+    TextStyle { width: output::width(), color: !plain && output::can_draw() }
 }

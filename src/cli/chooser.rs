@@ -34,8 +34,7 @@ impl Chooser {
     /// For a source that has chosen its groups itself.
     pub fn note(&mut self, sample: &Sample) {
         if !self.selection.is_everything() && self.chosen.len() < REMEMBERED {
-            self.chosen
-                .extend(sample.groups.iter().map(|group| group.id.clone()));
+            self.chosen.extend(sample.groups.iter().map(|group| group.id.clone()));
         }
     }
 

@@ -78,10 +78,7 @@ impl Config {
         let path = named.or_else(usual).unwrap_or_default();
         // A home that cannot be entered, as in some containers, holds no config either.
         if optional && !path.exists() {
-            return Ok(Self {
-                path,
-                ..Self::default()
-            });
+            return Ok(Self { path, ..Self::default() });
         }
         let mut bytes = Vec::new();
         File::open(&path)
@@ -94,11 +91,7 @@ impl Config {
         let small = bytes.len() as u64 <= MAX_BYTES;
         ensure!(small, "{} is over the limit of 1 MiB", path_name(&path));
         let text = encoding_rs::UTF_8.decode(bytes).0.into_owned();
-        let mut config = Self {
-            path,
-            text,
-            ..Self::default()
-        };
+        let mut config = Self { path, text, ..Self::default() };
         // The parser's own rendering of an error quotes the line, which may hold a password.
         let written: Written = toml::from_str(&config.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
@@ -245,10 +238,7 @@ mod tests {
             'sasl.password' = { env = 'NOT_SET' }\r\n";
         let context = context(text).unwrap();
         assert_eq!(context.bootstrap_server.unwrap(), "a:1,b:2");
-        assert_eq!(
-            context.command_config,
-            Some("/etc/client.properties".into())
-        );
+        assert_eq!(context.command_config, Some("/etc/client.properties".into()));
         assert_eq!(context.interval, Some(Duration::from_secs(5)));
         let pairs = context.properties.iter().map(|(k, v)| format!("{k}={v}"));
         assert_eq!(
@@ -277,10 +267,7 @@ mod tests {
             let error = context(&format!("# ours\n[contexts.prod]\n{line}\n")).err();
             let message = format!("{:#}", error.expect(line));
             assert!(message.contains("whylag.toml, line 3: "), "{message}");
-            assert!(
-                !message.contains("hunter") && !message.contains("777"),
-                "{message}"
-            );
+            assert!(!message.contains("hunter") && !message.contains("777"), "{message}");
         }
     }
 

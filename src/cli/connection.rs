@@ -28,19 +28,11 @@ impl ClusterArgs {
         properties
             .extend((context.bootstrap_server).map(|hosts| ("bootstrap.servers".into(), hosts)));
         for pair in &self.properties {
-            let (key, value) = pair
-                .split_once('=')
-                .context("-X takes key=value, and one has no =")?;
+            let (key, value) =
+                pair.split_once('=').context("-X takes key=value, and one has no =")?;
             properties.push((key.to_owned(), value.to_owned()));
         }
-        let file = self
-            .command_config
-            .as_ref()
-            .or(context.command_config.as_ref());
-        Connection::load(
-            self.bootstrap_server.as_deref(),
-            file.map(AsRef::as_ref),
-            &properties,
-        )
+        let file = self.command_config.as_ref().or(context.command_config.as_ref());
+        Connection::load(self.bootstrap_server.as_deref(), file.map(AsRef::as_ref), &properties)
     }
 }

@@ -45,9 +45,7 @@ pub fn run(args: &SourceArgs) -> Result<ExitCode> {
         updates,
         requests: request_inbox,
     });
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     // The scope's end waits for the feeder, so quitting cannot cut a save short.
     thread::scope(|scope| {
         if let Some(feeder) = feeder {
@@ -68,9 +66,7 @@ fn read_history(
         && let Next::Sample(sample) = source.next()?
     {
         monitor.ingest(&sample);
-        recent
-            .iter_mut()
-            .try_for_each(|recent| recent.push(&sample))?;
+        recent.iter_mut().try_for_each(|recent| recent.push(&sample))?;
         if let Some(done) = source.progress() {
             progress::show_fraction(&bar, done);
         }
@@ -98,10 +94,9 @@ impl Feeder {
         let mut due = Instant::now() + self.source.interval;
         loop {
             match self.requests.try_recv() {
-                Ok(Request::Focus {
-                    on_screen,
-                    troubled,
-                }) => self.source.focus(on_screen, troubled),
+                Ok(Request::Focus { on_screen, troubled }) => {
+                    self.source.focus(on_screen, troubled)
+                }
                 Ok(Request::SaveRecording) => self.notify(self.save()),
                 Err(TryRecvError::Disconnected) => return Ok(()),
                 // The collector paces itself.
@@ -124,10 +119,7 @@ impl Feeder {
         let sample = Arc::new(sample);
         self.send(Update::Sample(sample.clone()));
         if !std::mem::replace(&mut self.started, true) {
-            self.source
-                .misses()
-                .into_iter()
-                .for_each(|miss| self.notify(miss));
+            self.source.misses().into_iter().for_each(|miss| self.notify(miss));
         }
         if let Err(error) = self.recent.push(&sample) {
             self.notify(format!("Not kept for saving: {error}"));
@@ -160,9 +152,8 @@ impl Feeder {
 fn save(held: &Snapshot, origin: &Origin) -> Result<Name> {
     let stamp = held.last.rfc3339().replace(['-', ':'], "");
     let (name, file) = tui::create_unused(Path::new(""), &format!("whylag-{stamp}"), "rec");
-    let written = file
-        .map_err(Into::into)
-        .and_then(|file| held.write(origin, BufWriter::new(file)));
+    let written =
+        file.map_err(Into::into).and_then(|file| held.write(origin, BufWriter::new(file)));
     written.with_context(|| format!("Cannot write {name}"))?;
     Ok(name.into())
 }

@@ -26,12 +26,7 @@ impl Simulated {
             bail!("there is no scenario `{}`. {hint}", Name::from(name));
         };
         let (simulation, past) = demo.start(SystemTime::now().into(), interval);
-        Ok(Self {
-            name: demo.name,
-            simulation,
-            past: past.into_iter(),
-            interval,
-        })
+        Ok(Self { name: demo.name, simulation, past: past.into_iter(), interval })
     }
 
     pub fn has_past(&self) -> bool {

@@ -22,20 +22,13 @@ pub struct Stored {
 
 enum Content {
     Recording(Box<Reader<BufReader<Input>>>),
-    Paste {
-        samples: std::vec::IntoIter<Sample>,
-        notes: Vec<Name>,
-    },
+    Paste { samples: std::vec::IntoIter<Sample>, notes: Vec<Name> },
 }
 
 impl Stored {
     pub fn open(path: &Path) -> Result<Self> {
         let piped = path == Path::new("-");
-        let name = if piped {
-            "standard input".into()
-        } else {
-            path_name(path)
-        };
+        let name = if piped { "standard input".into() } else { path_name(path) };
         let read = || -> Result<_> {
             if piped {
                 if io::stdin().is_terminal() {
@@ -48,11 +41,7 @@ impl Stored {
             Ok((size, Content::read(Box::new(file))?))
         };
         let (size, content) = read().with_context(|| format!("cannot read {name}"))?;
-        Ok(Self {
-            name,
-            size,
-            content,
-        })
+        Ok(Self { name, size, content })
     }
 
     pub fn next(&mut self) -> Result<Option<Sample>> {
@@ -76,11 +65,9 @@ impl Stored {
     pub fn first_origin(&self) -> Origin {
         match &self.content {
             Content::Recording(reader) => reader.origin().clone(),
-            Content::Paste { notes, .. } => Origin {
-                kind: OriginKind::Paste,
-                label: self.name.clone(),
-                notes: notes.clone(),
-            },
+            Content::Paste { notes, .. } => {
+                Origin { kind: OriginKind::Paste, label: self.name.clone(), notes: notes.clone() }
+            }
         }
     }
 
@@ -93,28 +80,19 @@ impl Stored {
             OriginKind::Simulated => (OriginKind::Recording, format!("simulated, from {name}")),
             _ => (OriginKind::Recording, format!("{recorded}, from {name}")),
         };
-        Origin {
-            kind,
-            label: label.into(),
-            notes,
-        }
+        Origin { kind, label: label.into(), notes }
     }
 }
 
 impl Content {
     fn read(mut input: Box<dyn Read + Send>) -> Result<Self> {
         let mut bytes = Vec::new();
-        input
-            .by_ref()
-            .take(MAGIC.len() as u64)
-            .read_to_end(&mut bytes)?;
+        input.by_ref().take(MAGIC.len() as u64).read_to_end(&mut bytes)?;
         if bytes == MAGIC {
             let input = BufReader::with_capacity(1 << 16, Cursor::new(bytes).chain(input));
             return Ok(Self::Recording(Box::new(Reader::open(input)?)));
         }
-        input
-            .take(paste::MAX_BYTES as u64)
-            .read_to_end(&mut bytes)?;
+        input.take(paste::MAX_BYTES as u64).read_to_end(&mut bytes)?;
         let Pasted { samples, notes, .. } = paste::read(&bytes)?;
         let samples = samples.into_iter();
         Ok(Self::Paste { samples, notes })

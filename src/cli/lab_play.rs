@@ -33,17 +33,10 @@ pub fn list() -> Result<ExitCode> {
     let mut text = String::new();
     for (number, exercise) in (1..).zip(Exercise::built_in()) {
         let number = exercise.goal.map_or(String::new(), |_| format!("{number}"));
-        writeln!(
-            text,
-            "{number:>2}  {:<19} {}",
-            exercise.name, exercise.title
-        )?;
+        writeln!(text, "{number:>2}  {:<19} {}", exercise.name, exercise.title)?;
     }
     writeln!(text, "    {:<19} {}", Mystery::NAME, Mystery::TITLE)?;
-    writeln!(
-        text,
-        "\nStart one with `whylag lab start NAME`. None needs a cluster."
-    )?;
+    writeln!(text, "\nStart one with `whylag lab start NAME`. None needs a cluster.")?;
     output::print(&text)?;
     Ok(ExitCode::SUCCESS)
 }
@@ -88,11 +81,7 @@ pub fn start(args: StartArgs) -> Result<ExitCode> {
     };
     let session = Session {
         monitor,
-        origin: Origin {
-            kind: OriginKind::Simulated,
-            label: label.into(),
-            notes: Vec::new(),
-        },
+        origin: Origin { kind: OriginKind::Simulated, label: label.into(), notes: Vec::new() },
         updates: mpsc::channel(1).1,
         requests: mpsc::unbounded_channel().0,
         companion: Some(Box::new(lesson)),
@@ -109,11 +98,7 @@ fn rehearse(exercise: Option<Exercise>, seed: u64) -> Result<ExitCode> {
     let attempts = exercise.rehearse(seed)?;
     let mut text = format!("{}\n", Name::from(exercise.title));
     for attempt in &attempts {
-        let mark = if attempt.went_as_meant() {
-            "ok"
-        } else {
-            "WRONG"
-        };
+        let mark = if attempt.went_as_meant() { "ok" } else { "WRONG" };
         let steps = match (attempt.steps.join(", "), attempt.should_win) {
             (steps, _) if steps.is_empty() => "doing nothing".into(),
             (steps, true) => format!("solution: {steps}"),

@@ -57,23 +57,11 @@ pub fn run(args: RunArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
     reach(&connection)?;
     let mut plan = format!("This will create on {}:\n", connection.bootstrap());
     for topic in &scenario.topics {
-        plan += &format!(
-            "  topic  {} ({})\n",
-            topic.name,
-            plural(topic.partitions, "partition")
-        );
+        plan += &format!("  topic  {} ({})\n", topic.name, plural(topic.partitions, "partition"));
     }
-    plan.extend(
-        scenario
-            .groups
-            .iter()
-            .map(|group| format!("  group  {}\n", group.name)),
-    );
+    plan.extend(scenario.groups.iter().map(|group| format!("  group  {}\n", group.name)));
     plan += &format!("It runs {}.\n", describe(&load));
-    plan += &format!(
-        "After {}, or on Ctrl-C, it deletes them again.",
-        span(args.length)
-    );
+    plan += &format!("After {}, or on Ctrl-C, it deletes them again.", span(args.length));
     confirm(&plan, args.yes)?;
     let interrupt = Interrupt::catch()?;
     let mut play = || {
@@ -85,10 +73,7 @@ pub fn run(args: RunArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
         while stage.elapsed() < args.length && !interrupt.came() {
             stage.tick()?;
             bar.set_position(stage.elapsed().as_secs());
-            bar.set_message(format!(
-                "{} left",
-                span(args.length.saturating_sub(stage.elapsed()))
-            ));
+            bar.set_message(format!("{} left", span(args.length.saturating_sub(stage.elapsed()))));
             std::thread::sleep(venue.pace.tick);
         }
         anyhow::Ok(())
@@ -156,9 +141,7 @@ pub fn compare(args: CompareArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
         experiments: Experiment::ALL.into_iter().filter(chosen).collect(),
         // The simulator can be the Java client, which has plain sticky too.
         contestants: Contestant::all_of(
-            connection
-                .as_ref()
-                .map_or(Client::Java, |_| Client::Librdkafka),
+            connection.as_ref().map_or(Client::Java, |_| Client::Librdkafka),
         ),
         runs: args.runs,
         step: args.step,
@@ -180,18 +163,12 @@ fn measure(mut contest: Contest, connection: &Connection, yes: bool) -> Result<C
     reach(connection)?;
     let prefix = unique_prefix();
     let length: Duration = contest.trials().map(|(.., trial)| trial.length).sum();
-    let mut plan = format!(
-        "This will create on {}, a run at a time:\n",
-        connection.bootstrap()
-    );
+    let mut plan = format!("This will create on {}, a run at a time:\n", connection.bootstrap());
     for (experiment, _, trial) in contest.trials().filter(|(_, run, _)| *run == 1) {
         let last = Contest::trial_prefix(&prefix, experiment, contest.runs);
         let first = Contest::trial_prefix(&prefix, experiment, 1);
-        let names = if first == last {
-            format!("{first}*")
-        } else {
-            format!("{first}* to {last}*")
-        };
+        let names =
+            if first == last { format!("{first}*") } else { format!("{first}* to {last}*") };
         let (topics, groups) = (trial.scenario.topics.len(), trial.scenario.groups.len());
         let load = Footprint::of(&trial.scenario);
         plan += &format!(
@@ -201,10 +178,7 @@ fn measure(mut contest: Contest, connection: &Connection, yes: bool) -> Result<C
             describe(&load)
         );
     }
-    plan += &format!(
-        "It takes a little over {}, and deletes them again.",
-        span(length)
-    );
+    plan += &format!("It takes a little over {}, and deletes them again.", span(length));
     confirm(&plan, yes)?;
     let interrupt = Interrupt::catch()?;
     let bar = progress::bar(length.as_millis() as u64, "Measuring");
@@ -222,9 +196,7 @@ fn measure(mut contest: Contest, connection: &Connection, yes: bool) -> Result<C
         // The failure comes from another process, so only its words are left to go by.
         Err(error) if error.to_string().ends_with(NO_KIP_848) => {
             bar.suspend(|| output::tell(&format!("Leaving out uniform: {NO_KIP_848}.")));
-            contest
-                .contestants
-                .retain(|one| one.assignor != Assignor::Uniform);
+            contest.contestants.retain(|one| one.assignor != Assignor::Uniform);
             contest.measure(&bench, &prefix)
         }
         outcome => outcome,
@@ -251,18 +223,8 @@ pub fn clean(args: CleanArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let mut plan = format!("This will delete from {}:", connection.bootstrap());
-    plan.extend(
-        found
-            .groups
-            .iter()
-            .map(|group| format!("\n  group  {group}")),
-    );
-    plan.extend(
-        found
-            .topics
-            .iter()
-            .map(|topic| format!("\n  topic  {topic}")),
-    );
+    plan.extend(found.groups.iter().map(|group| format!("\n  group  {group}")));
+    plan.extend(found.topics.iter().map(|topic| format!("\n  topic  {topic}")));
     confirm(&plan, args.yes)?;
     if !args.yes {
         // Someone may have started to use one while the question waited.
@@ -270,27 +232,13 @@ pub fn clean(args: CleanArgs, cluster: &ClusterArgs) -> Result<ExitCode> {
         found.groups.retain(|group| now.groups.contains(group));
         found.topics.retain(|topic| now.topics.contains(topic));
     }
-    let groups = found
-        .groups
-        .iter()
-        .map(|group| admin.delete_group(group.raw()));
-    let topics = found
-        .topics
-        .iter()
-        .map(|topic| admin.delete_topic(topic.raw()));
+    let groups = found.groups.iter().map(|group| admin.delete_group(group.raw()));
+    let topics = found.topics.iter().map(|topic| admin.delete_topic(topic.raw()));
     let failures: Vec<_> = groups.chain(topics).filter_map(Result::err).collect();
-    failures
-        .iter()
-        .for_each(|failure| output::tell(&format!("{failure:#}")));
-    ensure!(
-        failures.is_empty(),
-        "{} failed",
-        plural(failures.len(), "deletion")
-    );
-    let (groups, topics) = (
-        plural(found.groups.len(), "group"),
-        plural(found.topics.len(), "topic"),
-    );
+    failures.iter().for_each(|failure| output::tell(&format!("{failure:#}")));
+    ensure!(failures.is_empty(), "{} failed", plural(failures.len(), "deletion"));
+    let (groups, topics) =
+        (plural(found.groups.len(), "group"), plural(found.topics.len(), "topic"));
     output::print(&format!("Deleted {groups} and {topics}.\n"))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -301,29 +249,19 @@ fn required(cluster: &ClusterArgs) -> Result<Connection> {
 
 /// Fails quickly, with the cause and the fix, if the cluster cannot be reached.
 fn reach(connection: &Connection) -> Result<Collector> {
-    let connect = Collector::connect(
-        connection.clone(),
-        Selection::default(),
-        Duration::from_secs(2),
-    );
-    tokio::runtime::Builder::new_current_thread()
-        .build()?
-        .block_on(connect)
+    let connect =
+        Collector::connect(connection.clone(), Selection::default(), Duration::from_secs(2));
+    tokio::runtime::Builder::new_current_thread().build()?.block_on(connect)
 }
 
 fn reach_and_read(connection: &Connection) -> Result<Sample> {
     let mut collector = reach(connection)?;
-    Ok(tokio::runtime::Builder::new_current_thread()
-        .build()?
-        .block_on(collector.next()))
+    Ok(tokio::runtime::Builder::new_current_thread().build()?.block_on(collector.next()))
 }
 
 fn describe(load: &Footprint) -> String {
     let consumers = plural(load.consumers as usize, "consumer");
-    format!(
-        "up to {consumers} and {} small records a second",
-        exact(load.rate)
-    )
+    format!("up to {consumers} and {} small records a second", exact(load.rate))
 }
 
 fn confirm(plan: &str, yes: bool) -> Result<()> {
@@ -338,10 +276,7 @@ fn confirm(plan: &str, yes: bool) -> Result<()> {
     output::tell("Go ahead? [y/N]");
     let mut answer = String::new();
     std::io::stdin().read_line(&mut answer)?;
-    ensure!(
-        matches!(&*answer.trim().to_lowercase(), "y" | "yes"),
-        "nothing was changed"
-    );
+    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "nothing was changed");
     Ok(())
 }
 
@@ -350,9 +285,7 @@ fn own_command() -> Result<Server> {
     let program = std::env::current_exe()?;
     Ok(Arc::new(move || {
         let mut command = Command::new(&program);
-        command
-            .args(std::env::args_os().skip(1))
-            .env(SERVE_CONSUMERS, "1");
+        command.args(std::env::args_os().skip(1)).env(SERVE_CONSUMERS, "1");
         command
     }))
 }

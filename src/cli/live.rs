@@ -34,9 +34,7 @@ impl Live {
     ) -> Result<Self> {
         Ok(Self {
             label,
-            link: Link::Connecting(Box::pin(Collector::connect(
-                connection, selection, interval,
-            ))),
+            link: Link::Connecting(Box::pin(Collector::connect(connection, selection, interval))),
             runtime: Builder::new_current_thread().enable_time().build()?,
         })
     }
@@ -47,9 +45,8 @@ impl Live {
             loop {
                 match &mut self.link {
                     Link::Connecting(connecting) => {
-                        let collector = connecting
-                            .await
-                            .map_err(|why| Unreadable(format!("{why:#}")))?;
+                        let collector =
+                            connecting.await.map_err(|why| Unreadable(format!("{why:#}")))?;
                         self.link = Link::Connected(collector);
                     }
                     Link::Connected(collector) => return Ok(Next::Sample(collector.next().await)),

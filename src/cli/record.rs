@@ -36,9 +36,7 @@ pub fn run(args: RecordArgs, flags: &SourceArgs) -> Result<ExitCode> {
     let mut source = Source::open(flags)?;
     warn_of_unused_time(&source, args.time);
     let endless_demo = source.clock() == Clock::Simulated;
-    let limit = args
-        .time
-        .or(endless_demo.then_some(Duration::from_secs(3600)));
+    let limit = args.time.or(endless_demo.then_some(Duration::from_secs(3600)));
     // The rules run too, so that troubled groups are polled as often as in a live view.
     let mut monitor = (source.clock() == Clock::Real).then(|| source.monitor());
     let name = path_name(&args.output);
@@ -52,17 +50,12 @@ pub fn run(args: RecordArgs, flags: &SourceArgs) -> Result<ExitCode> {
         let writer = match &mut writer {
             Some(writer) => writer,
             none => none.insert(
-                (args
-                    .create()
-                    .and_then(|out| Writer::new(out, &source.first_origin())))
-                .with_context(|| format!("cannot write {name}"))?,
+                (args.create().and_then(|out| Writer::new(out, &source.first_origin())))
+                    .with_context(|| format!("cannot write {name}"))?,
             ),
         };
         writer.write(sample).with_context(|| {
-            format!(
-                "cannot write {name} after {}, which it keeps",
-                plural(samples, "sample")
-            )
+            format!("cannot write {name} after {}, which it keeps", plural(samples, "sample"))
         })?;
         samples += 1;
         if let Some(monitor) = &mut monitor {
@@ -77,19 +70,14 @@ pub fn run(args: RecordArgs, flags: &SourceArgs) -> Result<ExitCode> {
     };
     let finished = followed.and_then(|_| {
         let mut writer = writer.context("there was nothing to record")?;
-        writer
-            .finish()
-            .with_context(|| format!("cannot write {name}"))?;
+        writer.finish().with_context(|| format!("cannot write {name}"))?;
         Ok(size(samples, &writer))
     });
     match finished {
         Err(error) if closed(&error) => {}
         finished => {
             let size = finished?;
-            source
-                .misses()
-                .iter()
-                .for_each(|miss| tell(&format!("whylag: {miss}")));
+            source.misses().iter().for_each(|miss| tell(&format!("whylag: {miss}")));
             if !args.is_piped() {
                 let word = name.shell_word();
                 tell(&format!("Saved {size}. Open it with: whylag --from {word}"));
@@ -112,32 +100,18 @@ impl RecordArgs {
     fn check_target(&self, input: Option<&Path>) -> Result<()> {
         use std::os::unix::fs::MetadataExt;
         if self.is_piped() {
-            ensure!(
-                !io::stdout().is_terminal(),
-                "a recording is binary: give -o a file name"
-            );
+            ensure!(!io::stdout().is_terminal(), "a recording is binary: give -o a file name");
             return Ok(());
         }
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let Some(existing) = identity(&self.output) else {
             return Ok(());
         };
-        let input = input.map(|path| {
-            if path == Path::new("-") {
-                Path::new("/dev/stdin")
-            } else {
-                path
-            }
-        });
+        let input =
+            input.map(|path| if path == Path::new("-") { Path::new("/dev/stdin") } else { path });
         let name = path_name(&self.output);
-        ensure!(
-            input.and_then(identity) != Some(existing),
-            "{name} is the file being read"
-        );
-        ensure!(
-            self.force,
-            "{name} exists. Choose another name, or add --force to replace it"
-        );
+        ensure!(input.and_then(identity) != Some(existing), "{name} is the file being read");
+        ensure!(self.force, "{name} exists. Choose another name, or add --force to replace it");
         Ok(())
     }
 
@@ -145,11 +119,8 @@ impl RecordArgs {
         if self.is_piped() {
             return Ok(Box::new(io::stdout()));
         }
-        let file = if self.force {
-            File::create(&self.output)
-        } else {
-            File::create_new(&self.output)
-        };
+        let file =
+            if self.force { File::create(&self.output) } else { File::create_new(&self.output) };
         Ok(Box::new(file?))
     }
 }

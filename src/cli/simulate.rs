@@ -78,9 +78,7 @@ pub fn run(args: SimulateArgs, source: &SourceArgs) -> Result<ExitCode> {
     // Before any wait for a cluster.
     ensure!(scale_to != Some(0), "A plan needs at least one consumer.");
 
-    let watched = (!is_described)
-        .then(|| watch(source, args.span))
-        .transpose()?;
+    let watched = (!is_described).then(|| watch(source, args.span)).transpose()?;
     let view = watched.as_ref().map(only_group).transpose()?;
     let situation = match &view {
         Some(view) => {
@@ -91,11 +89,7 @@ pub fn run(args: SimulateArgs, source: &SourceArgs) -> Result<ExitCode> {
     let as_is = situation.as_is();
     let what_if = WhatIf {
         consumers: scale_to.unwrap_or(as_is.consumers),
-        lost: args
-            .lose
-            .as_ref()
-            .map(|name| lost(&situation, name.as_deref()))
-            .transpose()?,
+        lost: args.lose.as_ref().map(|name| lost(&situation, name.as_deref())).transpose()?,
         added_partitions: args.add_partitions.unwrap_or(0),
         ..as_is
     };
@@ -121,10 +115,7 @@ fn only_group(watched: &Watched) -> Result<GroupView> {
     let [group] = &groups[..] else {
         ensure!(!groups.is_empty(), "the source shows no group");
         let names = list(groups.iter().map(|group| &group.id));
-        bail!(
-            "choose one of the {} with -g: {names}",
-            plural(groups.len(), "group")
-        );
+        bail!("choose one of the {} with -g: {names}", plural(groups.len(), "group"));
     };
     if let Some(problem) = &group.problem {
         bail!("cannot read {}: {problem}", group.id);
@@ -138,16 +129,8 @@ fn lost(situation: &Situation, name: Option<&str>) -> Result<usize> {
         return Ok(situation.busiest());
     };
     situation.member(name).with_context(|| {
-        let labels = situation
-            .today()
-            .members
-            .into_iter()
-            .map(|member| member.label);
-        format!(
-            "there is no consumer `{}`; there are {}",
-            Name::from(name),
-            list(labels)
-        )
+        let labels = situation.today().members.into_iter().map(|member| member.label);
+        format!("there is no consumer `{}`; there are {}", Name::from(name), list(labels))
     })
 }
 
@@ -188,9 +171,7 @@ fn sketch(args: &SimulateArgs) -> Result<Sketch> {
 }
 
 fn items(text: &str) -> impl Iterator<Item = &str> {
-    text.split(',')
-        .map(str::trim)
-        .filter(|item| !item.is_empty())
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
 fn parse_topic(text: &str) -> Result<SketchTopic> {
@@ -198,9 +179,8 @@ fn parse_topic(text: &str) -> Result<SketchTopic> {
     let (name, size) = (text.split_once(':'))
         .filter(|(name, _)| !name.trim().is_empty())
         .ok_or_else(|| wrong("expected a name and its partitions, as in orders:6"))?;
-    let (count, rate) = size
-        .split_once('@')
-        .map_or((size, None), |(count, rate)| (count, Some(rate)));
+    let (count, rate) =
+        size.split_once('@').map_or((size, None), |(count, rate)| (count, Some(rate)));
     let partitions = match count.trim().parse::<usize>() {
         Ok(partitions) => partitions,
         // Left to the limit on partitions, which names itself.
@@ -208,11 +188,7 @@ fn parse_topic(text: &str) -> Result<SketchTopic> {
         Err(_) => return Err(wrong("the partitions must be a whole number")),
     };
     let rate = rate.map(parse_rate).transpose().map_err(wrong)?;
-    Ok(SketchTopic {
-        name: name.trim().into(),
-        partitions,
-        rate,
-    })
+    Ok(SketchTopic { name: name.trim().into(), partitions, rate })
 }
 
 fn parse_subscription(text: &str) -> Result<(Name, Vec<Name>)> {
@@ -224,10 +200,7 @@ fn parse_subscription(text: &str) -> Result<(Name, Vec<Name>)> {
                 Name::from(text)
             )
         })?;
-    Ok((
-        consumer.trim().into(),
-        items(topics).map(Name::from).collect(),
-    ))
+    Ok((consumer.trim().into(), items(topics).map(Name::from).collect()))
 }
 
 fn parse_rate(text: &str) -> Result<f64, &'static str> {
@@ -238,7 +211,5 @@ fn parse_rate(text: &str) -> Result<f64, &'static str> {
 
 fn parse_speed(text: &str) -> Result<f64, &'static str> {
     let speed = parse_rate(text)?;
-    (speed > 0.0)
-        .then_some(speed)
-        .ok_or("a consumer's speed must be above 0")
+    (speed > 0.0).then_some(speed).ok_or("a consumer's speed must be above 0")
 }

@@ -65,20 +65,10 @@ impl std::error::Error for Unreadable {}
 
 impl Source {
     pub fn open(args: &SourceArgs) -> Result<Self> {
-        let given = [
-            args.cluster.is_given(),
-            args.demo.is_some(),
-            args.from.is_some(),
-        ];
+        let given = [args.cluster.is_given(), args.demo.is_some(), args.from.is_some()];
         let given = given.into_iter().filter(|given| *given).count();
-        ensure!(
-            given > 0,
-            "name a source: -b HOST:PORT, --context NAME, --from FILE or --demo"
-        );
-        ensure!(
-            given == 1,
-            "choose one source: a live cluster, --from or --demo"
-        );
+        ensure!(given > 0, "name a source: -b HOST:PORT, --context NAME, --from FILE or --demo");
+        ensure!(given == 1, "choose one source: a live cluster, --from or --demo");
         let chooser = Chooser::new(args)?;
         let config = Config::load(args.cluster.config.as_deref())?;
         let context = args.cluster.named_context(&config)?;
@@ -89,27 +79,12 @@ impl Source {
             Feed::Demo(Box::new(Simulated::start(scenario.as_deref(), interval)?))
         } else {
             let connection = args.cluster.connection_over(context)?;
-            let named = args
-                .cluster
-                .context
-                .as_deref()
-                .filter(|_| args.cluster.bootstrap_server.is_none());
+            let named =
+                args.cluster.context.as_deref().filter(|_| args.cluster.bootstrap_server.is_none());
             let label = named.unwrap_or(connection.bootstrap()).into();
-            Feed::Live(Live::new(
-                label,
-                connection,
-                chooser.selection.clone(),
-                interval,
-            )?)
+            Feed::Live(Live::new(label, connection, chooser.selection.clone(), interval)?)
         };
-        Ok(Self {
-            feed,
-            chooser,
-            settings: config.rules,
-            interval,
-            started: false,
-            unlisted: None,
-        })
+        Ok(Self { feed, chooser, settings: config.rules, interval, started: false, unlisted: None })
     }
 
     pub fn clock(&self) -> Clock {

@@ -64,12 +64,7 @@ mod tests {
         for sample in simulation.watch(settings.patience(), Duration::from_secs(2)) {
             monitor.ingest(&sample);
             let groups = monitor.overview(Time::LATEST);
-            if groups
-                .iter()
-                .filter(|g| rule.needs_watching(&monitor, g))
-                .count()
-                == 0
-            {
+            if groups.iter().filter(|g| rule.needs_watching(&monitor, g)).count() == 0 {
                 let (first, last) = monitor.history().range().unwrap();
                 return (last.since(first).as_secs(), groups[0].diagnosis.health);
             }

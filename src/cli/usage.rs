@@ -30,9 +30,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Option<Cli>> {
         // The words since the last flag are all that flag's, as the user meant them.
         let last_flag = before.iter().rposition(|word| word.starts_with('-'));
         let since_flag = &before[last_flag.unwrap_or(0)..];
-        let in_property = since_flag
-            .first()
-            .is_some_and(|flag| flag.starts_with("-X"))
+        let in_property = since_flag.first().is_some_and(|flag| flag.starts_with("-X"))
             && !(stray.starts_with("--") && since_flag.iter().any(|word| word.contains('=')));
         if in_property {
             bail!(

@@ -44,10 +44,7 @@ pub fn watch(args: &SourceArgs, time: Option<Duration>) -> Result<Watched> {
         Ok(match open {
             0 if time.is_none() => Step::Stop,
             0 => Step::Continue(plural(groups.len(), "group")),
-            _ => Step::Continue(format!(
-                "{open} of {} undecided",
-                plural(groups.len(), "group")
-            )),
+            _ => Step::Continue(format!("{open} of {} undecided", plural(groups.len(), "group"))),
         })
     })?;
     let mut origin = source.origin();
@@ -56,15 +53,9 @@ pub fn watch(args: &SourceArgs, time: Option<Duration>) -> Result<Watched> {
     let sentence = |miss: String| miss.replacen("no ", "No ", 1).into();
     origin.notes.extend(misses.into_iter().map(sentence));
     if ending == Ending::Interrupted {
-        origin
-            .notes
-            .push("Stopped early, so this is only what was known by then.".into());
+        origin.notes.push("Stopped early, so this is only what was known by then.".into());
     }
-    Ok(Watched {
-        monitor,
-        origin,
-        incomplete,
-    })
+    Ok(Watched { monitor, origin, incomplete })
 }
 
 pub(super) fn warn_of_unused_time(source: &Source, time: Option<Duration>) {
@@ -120,10 +111,7 @@ pub(super) fn follow(
                 let now = (sample.at, Instant::now());
                 let start = (!source.has_history()).then(|| start.get_or_insert(now));
                 let elapsed = start.map(|(first, _)| sample.at.since(*first));
-                if elapsed
-                    .zip(limit)
-                    .is_some_and(|(elapsed, limit)| elapsed >= limit)
-                {
+                if elapsed.zip(limit).is_some_and(|(elapsed, limit)| elapsed >= limit) {
                     return Ok(Ending::Done);
                 }
                 elapsed
@@ -138,10 +126,7 @@ pub(super) fn follow(
                 let clock = format!("{}/{}  ", span(elapsed), span(limit));
                 (Some(elapsed.div_duration_f64(limit)), clock)
             }
-            None => (
-                source.progress(),
-                elapsed.map(|e| span(e) + "  ").unwrap_or_default(),
-            ),
+            None => (source.progress(), elapsed.map(|e| span(e) + "  ").unwrap_or_default()),
         };
         progress::show_fraction(&bar, share.unwrap_or(0.0));
         bar.set_message(clock + &status);

@@ -32,12 +32,7 @@ impl<'a> Case<'a> {
     /// A finding that starts now. The engine fills in its rule.
     pub fn finding(&self, severity: Severity, title: String) -> Finding {
         let since = self.group.at - self.standing;
-        Finding {
-            severity,
-            title,
-            since,
-            ..Finding::default()
-        }
+        Finding { severity, title, since, ..Finding::default() }
     }
 
     /// The partitions that no earlier rule accounts for, with their indexes.
@@ -45,21 +40,14 @@ impl<'a> Case<'a> {
         &self,
     ) -> impl Iterator<Item = (usize, &'a PartitionView)> + Clone + use<'a> {
         let claimed = self.claimed;
-        self.group
-            .partitions
-            .iter()
-            .enumerate()
-            .filter(move |(index, _)| !claimed[*index])
+        self.group.partitions.iter().enumerate().filter(move |(index, _)| !claimed[*index])
     }
 
     /// The members that hold partitions, none of which an earlier rule accounts for.
     pub fn open_members(&self) -> impl Iterator<Item = &'a MemberView> + Clone + use<'a> {
         let claimed = self.claimed;
         let open = move |held: &[usize]| !held.is_empty() && held.iter().all(|&p| !claimed[p]);
-        self.group
-            .members
-            .iter()
-            .filter(move |member| open(member.held()))
+        self.group.members.iter().filter(move |member| open(member.held()))
     }
 
     pub fn partitions_of(
@@ -67,10 +55,7 @@ impl<'a> Case<'a> {
         member: &'a MemberView,
     ) -> impl Iterator<Item = &'a PartitionView> + Clone + use<'a> {
         let group = self.group;
-        member
-            .held()
-            .iter()
-            .map(move |&index| &group.partitions[index])
+        member.held().iter().map(move |&index| &group.partitions[index])
     }
 
     pub fn owner(&self, partition: &PartitionView) -> Option<&'a MemberView> {
@@ -78,10 +63,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn ids(&self, partitions: &[usize]) -> Vec<PartitionId> {
-        partitions
-            .iter()
-            .map(|&index| self.group.partitions[index].id())
-            .collect()
+        partitions.iter().map(|&index| self.group.partitions[index].id()).collect()
     }
 
     /// Assignments can be trusted only here. Pasted text may not show the state.
@@ -92,16 +74,13 @@ impl<'a> Case<'a> {
     /// The group in the assignors' terms, while every partition has its owner.
     pub fn placement(&self) -> Option<&'a Placement> {
         let placement = self.placement.get_or_init(|| self.group.placement());
-        placement
-            .as_ref()
-            .filter(|p| self.is_at_rest() && p.owners.iter().all(Option::is_some))
+        placement.as_ref().filter(|p| self.is_at_rest() && p.owners.iter().all(Option::is_some))
     }
 
     /// Traffic by partition, once there is enough of it to compare.
     pub fn traffic(&self) -> Option<&'a [f64]> {
         let traffic = self.placement()?.traffic.as_deref()?;
-        self.is_enough_traffic(traffic.iter().sum(), traffic.len())
-            .then_some(traffic)
+        self.is_enough_traffic(traffic.iter().sum(), traffic.len()).then_some(traffic)
     }
 
     pub fn is_enough_traffic(&self, rate: f64, partitions: usize) -> bool {
@@ -120,19 +99,13 @@ impl<'a> Case<'a> {
     pub fn is_around_rebalance(&self, at: Time) -> bool {
         let slack = Duration::from_secs(10)
             .max(self.group.cadence.unwrap_or_default() + Duration::from_secs(4));
-        let recent = self.pulses[..self.pulses.partition_point(|pulse| pulse.at <= at)]
-            .iter()
-            .rev()
-            .take(2);
+        let recent =
+            self.pulses[..self.pulses.partition_point(|pulse| pulse.at <= at)].iter().rev().take(2);
         let had_members = recent.clone().all(|pulse| pulse.members > 0);
         let caused =
             |event: &Event| event.at >= at - slack && event.at <= at + Duration::from_secs(4);
         had_members
-            && self
-                .group
-                .events
-                .iter()
-                .any(|event| caused(event) && event.change.is_membership())
+            && self.group.events.iter().any(|event| caused(event) && event.change.is_membership())
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -144,11 +117,7 @@ impl<'a> Case<'a> {
     /// Whether Range's own skew is there to be named, by the rule for it.
     pub fn has_range_remainder(&self) -> bool {
         let held = self.group.members.iter().map(|member| member.held().len());
-        let is_range = self
-            .group
-            .assignor
-            .as_ref()
-            .is_none_or(|name| name.raw() == "range");
+        let is_range = self.group.assignor.as_ref().is_none_or(|name| name.raw() == "range");
         is_range && held.clone().max() > held.min().map(|fewest| fewest + 1)
     }
 
@@ -175,9 +144,7 @@ impl<'a> Case<'a> {
     pub fn allowed_standstill(&self, partition: &PartitionView) -> (Duration, Confidence) {
         const STATIC_RESTART: Duration = Duration::from_secs(60);
         let patience = self.limits.patience;
-        let Some((wait, cadence)) = partition
-            .waiting
-            .and_then(|wait| Some((wait, wait.cadence?)))
+        let Some((wait, cadence)) = partition.waiting.and_then(|wait| Some((wait, wait.cadence?)))
         else {
             return (patience, Confidence::Low);
         };
@@ -185,10 +152,7 @@ impl<'a> Case<'a> {
         let one_missed = cadence * 2 + Duration::from_secs(10);
         let well_late = cadence.mul_f64(1.5).max(patience.mul_f64(0.75));
         let mut allowed = one_missed.min(well_late).max(self.limits.stall_after);
-        if self
-            .owner(partition)
-            .is_some_and(|owner| owner.instance_id.is_some())
-        {
+        if self.owner(partition).is_some_and(|owner| owner.instance_id.is_some()) {
             allowed = allowed.max(STATIC_RESTART);
         }
         match wait.within_a_batch && !self.alarmed {
@@ -198,9 +162,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn is_overdue(&self, partition: &PartitionView) -> bool {
-        partition
-            .waiting
-            .is_some_and(|wait| wait.span >= self.allowed_standstill(partition).0)
+        partition.waiting.is_some_and(|wait| wait.span >= self.allowed_standstill(partition).0)
     }
 
     /// Whether a backlog has grown for long enough to raise an alarm, or to keep one up.
@@ -214,23 +176,15 @@ impl<'a> Case<'a> {
 
     /// The members whose growing backlog is still unexplained.
     pub fn members_behind(&self) -> Vec<&'a MemberView> {
-        self.open_members()
-            .filter(|member| self.falls_behind(&member.flow))
-            .collect()
+        self.open_members().filter(|member| self.falls_behind(&member.flow)).collect()
     }
 
     /// A burst looks just like the start of a fault, until it ends.
     pub fn growth_needed(&self, flow: &Flow) -> Duration {
         let needed = self.limits.growth_for;
         let is_old = flow.behind.is_some_and(|age| age.span > needed * 2);
-        let steady = self
-            .traffic_change()
-            .is_some_and(|(before, now)| now < before * 1.2);
-        if is_old || steady {
-            needed
-        } else {
-            needed.mul_f64(1.5)
-        }
+        let steady = self.traffic_change().is_some_and(|(before, now)| now < before * 1.2);
+        if is_old || steady { needed } else { needed.mul_f64(1.5) }
     }
 
     /// The group's traffic before its backlog began to grow, if we saw that, and now.
@@ -258,41 +212,27 @@ impl<'a> Case<'a> {
         finding.severity = Severity::Warning;
         finding.since = self.growth_start(&worst.flow);
         finding.members = behind.iter().map(|member| member.id.clone()).collect();
-        finding
-            .evidence
-            .push(format!("{}: {}", worst.label, describe(&worst.flow)));
+        finding.evidence.push(format!("{}: {}", worst.label, describe(&worst.flow)));
     }
 }
 
 /// Stopped so long ago that nobody can be waiting for it.
 pub fn is_abandoned(case: &Case<'_>) -> bool {
     let group = case.group;
-    let old = group
-        .flow
-        .behind
-        .is_some_and(|age| age.span >= case.limits.abandoned_after);
+    let old = group.flow.behind.is_some_and(|age| age.span >= case.limits.abandoned_after);
     old && case.is_stopped()
-        && group
-            .partitions
-            .iter()
-            .all(|partition| partition.commit_moved.is_none())
+        && group.partitions.iter().all(|partition| partition.commit_moved.is_none())
 }
 
 /// The member whose backlog grows fastest.
 pub fn worst<'a>(members: &[&'a MemberView]) -> Option<&'a MemberView> {
     let growth = |member: &MemberView| member.flow.trend.unwrap_or_default();
-    members
-        .iter()
-        .copied()
-        .max_by(|a, b| growth(a).total_cmp(&growth(b)))
+    members.iter().copied().max_by(|a, b| growth(a).total_cmp(&growth(b)))
 }
 
 /// `300/s in, 250/s out, lag 12.0k (+50/s)`, leaving out what is unknown.
 pub fn describe(flow: &Flow) -> String {
-    let change = flow
-        .trend
-        .map(|change| format!(" ({})", trend(change)))
-        .unwrap_or_default();
+    let change = flow.trend.map(|change| format!(" ({})", trend(change))).unwrap_or_default();
     let parts = [
         flow.in_rate.map(|speed| format!("{} in", rate(speed))),
         flow.out_rate.map(|speed| format!("{} out", rate(speed))),
@@ -303,9 +243,7 @@ pub fn describe(flow: &Flow) -> String {
 
 /// The sum of the known lags.
 pub fn lag<'a>(partitions: impl IntoIterator<Item = &'a PartitionView>) -> u64 {
-    let lags = partitions
-        .into_iter()
-        .filter_map(|partition| partition.flow.lag);
+    let lags = partitions.into_iter().filter_map(|partition| partition.flow.lag);
     lags.fold(0, u64::saturating_add)
 }
 

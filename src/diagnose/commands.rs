@@ -6,19 +6,12 @@ const SERVER: &str = "--bootstrap-server \"$BOOTSTRAP\"";
 
 /// `flag value`, joined by `=` where the value could pass for a flag.
 pub fn option(flag: &str, value: &Name) -> String {
-    let joint = if value.raw().starts_with('-') {
-        '='
-    } else {
-        ' '
-    };
+    let joint = if value.raw().starts_with('-') { '=' } else { ' ' };
     format!("{flag}{joint}{}", value.shell_word())
 }
 
 pub fn group(id: &Name, rest: &str) -> String {
-    format!(
-        "kafka-consumer-groups.sh {SERVER} {} {rest}",
-        option("--group", id)
-    )
+    format!("kafka-consumer-groups.sh {SERVER} {} {rest}", option("--group", id))
 }
 
 pub fn topic_setting(topic: &Name, rest: &str) -> String {
@@ -37,10 +30,7 @@ pub fn leaderless_partitions() -> String {
 }
 
 pub fn transactions(verb: &str, partition: &PartitionId) -> String {
-    format!(
-        "kafka-transactions.sh {SERVER} {verb} {}",
-        partition_options(partition)
-    )
+    format!("kafka-transactions.sh {SERVER} {verb} {}", partition_options(partition))
 }
 
 /// Reads with `assign()` and commits nothing, so the group is not disturbed.
@@ -50,9 +40,5 @@ pub fn read_records(partition: &PartitionId, offset: i64, rest: &str) -> String 
 }
 
 fn partition_options(id: &PartitionId) -> String {
-    format!(
-        "{} --partition {}",
-        option("--topic", &id.topic),
-        id.partition
-    )
+    format!("{} --partition {}", option("--topic", &id.topic), id.partition)
 }

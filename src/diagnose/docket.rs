@@ -37,10 +37,8 @@ impl Docket {
 
     /// `now` is the time of the poll, which is later than the view's if the poll failed.
     pub fn judge(&mut self, now: Time, view: &GroupView, pulses: &[Pulse], settings: &Settings) {
-        let readable = view
-            .problem
-            .as_ref()
-            .is_none_or(|problem| problem.obstacle == Obstacle::NotShown);
+        let readable =
+            view.problem.as_ref().is_none_or(|problem| problem.obstacle == Obstacle::NotShown);
         let consumes = !matches!(view.kind, GroupKind::Coordination(_) | GroupKind::Share);
         let silenced = settings.silences(&view.id, None);
         let mut pending = Vec::new();
@@ -50,24 +48,15 @@ impl Docket {
         let heard = |rule: &'static str| !settings.silences(&view.id, Some(rule));
         let open = self.trial.open();
         // A backlog with a known cause needs no more watching, even if that cause is silenced.
-        let explained = open
-            .clone()
-            .any(|finding| finding.severity > Severity::Info || finding.settles);
+        let explained =
+            open.clone().any(|finding| finding.severity > Severity::Info || finding.settles);
         pending.retain(|pending| heard(pending.rule));
-        let muffled = open
-            .clone()
-            .any(|finding| finding.severity > Severity::Info && !heard(finding.rule));
-        let findings = rank(
-            open.filter(|finding| heard(finding.rule))
-                .cloned()
-                .collect(),
-        );
+        let muffled =
+            open.clone().any(|finding| finding.severity > Severity::Info && !heard(finding.rule));
+        let findings = rank(open.filter(|finding| heard(finding.rule)).cloned().collect());
         self.note_episodes(now, &findings);
 
-        let backlog = matches!(
-            view.flow.pace,
-            Pace::Unknown | Pace::Still(_) | Pace::Growing(_)
-        );
+        let backlog = matches!(view.flow.pace, Pace::Unknown | Pace::Still(_) | Pace::Growing(_));
         let waiting = backlog && view.flow.lag.is_some() && consumes && readable && !silenced;
         let undecided = !explained && (waiting || pending.iter().any(|pending| pending.blocks));
         let worst = findings.iter().map(|finding| finding.severity).max();
@@ -82,41 +71,21 @@ impl Docket {
             None => Health::Healthy,
         };
         let loss = findings.iter().find(|finding| finding.loses_data);
-        let headline = loss
-            .or(findings.first())
-            .map(|finding| finding.title.clone());
-        let doubt = pending
-            .iter()
-            .find(|pending| pending.blocks)
-            .or(pending.first());
-        let doubt = doubt
-            .filter(|_| undecided)
-            .map(|pending| pending.waiting_for.clone());
+        let headline = loss.or(findings.first()).map(|finding| finding.title.clone());
+        let doubt = pending.iter().find(|pending| pending.blocks).or(pending.first());
+        let doubt = doubt.filter(|_| undecided).map(|pending| pending.waiting_for.clone());
         let summary = match health {
             Health::Silenced => Some("Silenced in the config file".into()),
             Health::Unknown => blind,
             _ => headline.or(doubt),
         };
         let summary = summary.unwrap_or_else(|| notes::status(view));
-        self.store(
-            now,
-            Diagnosis {
-                findings,
-                pending,
-                health,
-                undecided,
-                summary,
-            },
-        );
+        self.store(now, Diagnosis { findings, pending, health, undecided, summary });
     }
 
     fn note_episodes(&mut self, now: Time, findings: &[Finding]) {
         let mut fresh: Vec<&Finding> = findings.iter().collect();
-        for episode in self
-            .episodes
-            .iter_mut()
-            .filter(|episode| episode.cleared.is_none())
-        {
+        for episode in self.episodes.iter_mut().filter(|episode| episode.cleared.is_none()) {
             // An alarm that sinks to `info` has ended, and one that rises from it has begun.
             let alarm = |finding: &Finding| finding.severity > Severity::Info;
             let same = |new: &&Finding| {
@@ -138,14 +107,12 @@ impl Docket {
             episode.finding.severity == Severity::Info
                 && fresh.iter().any(|new| new.rule == episode.finding.rule)
         };
-        self.episodes
-            .retain(|episode| episode.cleared != Some(now) || !grew(episode));
-        self.episodes
-            .extend(fresh.into_iter().map(|finding| Episode {
-                finding: finding.clone(),
-                opened: now,
-                cleared: None,
-            }));
+        self.episodes.retain(|episode| episode.cleared != Some(now) || !grew(episode));
+        self.episodes.extend(fresh.into_iter().map(|finding| Episode {
+            finding: finding.clone(),
+            opened: now,
+            cleared: None,
+        }));
     }
 
     /// Marks the diagnosis as stale, when no broker answers.
@@ -172,11 +139,7 @@ impl Docket {
 
     fn store(&mut self, now: Time, diagnosis: Diagnosis) {
         const FRESH_FIGURES: Duration = Duration::from_secs(10);
-        if self
-            .latest
-            .as_ref()
-            .is_some_and(|(_, latest)| **latest == diagnosis)
-        {
+        if self.latest.as_ref().is_some_and(|(_, latest)| **latest == diagnosis) {
             return;
         }
         let diagnosis = Arc::new(diagnosis);
@@ -191,13 +154,11 @@ impl Docket {
 
     pub fn thin(&mut self, thinning: &Thinning) {
         const MOST_EPISODES: usize = 200;
-        self.past
-            .thin_repeats(thinning, |a, b| same_substance(a, b));
+        self.past.thin_repeats(thinning, |a, b| same_substance(a, b));
         let mut extra = self.episodes.len().saturating_sub(MOST_EPISODES);
         self.episodes.retain(|episode| {
-            let expired = episode
-                .cleared
-                .is_some_and(|cleared| cleared < thinning.horizon || extra > 0);
+            let expired =
+                episode.cleared.is_some_and(|cleared| cleared < thinning.horizon || extra > 0);
             extra = extra.saturating_sub(usize::from(expired));
             !expired
         });
@@ -215,9 +176,8 @@ fn rank(mut findings: Vec<Finding>) -> Vec<Finding> {
                 rule.role == Role::Results || rule.follows.contains(&cause.rule)
             })
         };
-        let cause = ranked
-            .iter()
-            .position(|cause| cause.severity > Severity::Info && explains(cause));
+        let cause =
+            ranked.iter().position(|cause| cause.severity > Severity::Info && explains(cause));
         finding.caused_by = cause.map(|cause| ranked[cause].rule);
         let has_deadline = rule.is_some_and(|rule| rule.role == Role::Results)
             && finding.severity > Severity::Info;
@@ -231,9 +191,5 @@ fn rank(mut findings: Vec<Finding>) -> Vec<Finding> {
 
 fn same_substance(a: &Diagnosis, b: &Diagnosis) -> bool {
     let substance = |finding: &Finding| (finding.rule, finding.severity);
-    a.health == b.health
-        && a.findings
-            .iter()
-            .map(substance)
-            .eq(b.findings.iter().map(substance))
+    a.health == b.health && a.findings.iter().map(substance).eq(b.findings.iter().map(substance))
 }

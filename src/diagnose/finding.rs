@@ -108,10 +108,7 @@ pub struct Step {
 
 impl Step {
     pub fn say(text: impl Into<String>) -> Self {
-        Self {
-            text: text.into(),
-            code: Vec::new(),
-        }
+        Self { text: text.into(), code: Vec::new() }
     }
 
     pub fn with(mut self, line: impl Into<String>) -> Self {

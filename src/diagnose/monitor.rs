@@ -35,11 +35,7 @@ impl Follower for Judge<'_> {
 
 impl Monitor {
     pub fn new(settings: Settings, horizon: Duration) -> Self {
-        Self {
-            settings,
-            history: History::new(horizon),
-            dockets: FxHashMap::default(),
-        }
+        Self { settings, history: History::new(horizon), dockets: FxHashMap::default() }
     }
 
     /// A sample that is not later than the last one is ignored.
@@ -78,9 +74,7 @@ impl Monitor {
         };
         let mut judges: Vec<_> = groups.iter().zip(groups.iter().map(judge)).collect();
         self.history.record(&mut judges);
-        let dockets = judges
-            .into_iter()
-            .map(|(group, judge)| (group.id.clone(), judge.docket));
+        let dockets = judges.into_iter().map(|(group, judge)| (group.id.clone(), judge.docket));
         self.dockets.extend(dockets);
     }
 
@@ -99,15 +93,12 @@ impl Monitor {
 
     /// Worst first: by health, then data loss, then backlog.
     pub fn overview(&self, at: Time) -> Vec<GroupSummary> {
-        let groups = self
-            .history
-            .groups(at)
-            .map(|(id, pulse, problem)| GroupSummary {
-                id: id.clone(),
-                pulse: pulse.copied(),
-                problem: problem.cloned(),
-                diagnosis: self.diagnosis(id, at).unwrap_or_default(),
-            });
+        let groups = self.history.groups(at).map(|(id, pulse, problem)| GroupSummary {
+            id: id.clone(),
+            pulse: pulse.copied(),
+            problem: problem.cloned(),
+            diagnosis: self.diagnosis(id, at).unwrap_or_default(),
+        });
         let mut groups: Vec<GroupSummary> = groups.collect();
         groups.sort_by_cached_key(|group| {
             let diagnosis = &group.diagnosis;
@@ -116,11 +107,7 @@ impl Monitor {
             let flow = group.pulse.map(|pulse| pulse.flow);
             let backlog = flow.filter(|flow| flow.pace != Pace::KeepingUp);
             (
-                Reverse((
-                    diagnosis.health,
-                    loses_data,
-                    backlog.and_then(|flow| flow.lag),
-                )),
+                Reverse((diagnosis.health, loses_data, backlog.and_then(|flow| flow.lag))),
                 group.id.clone(),
             )
         });
@@ -133,9 +120,7 @@ impl Monitor {
 
     /// Open and cleared, oldest first.
     pub fn episodes(&self, group: &Name) -> &[Episode] {
-        self.dockets
-            .get(group)
-            .map_or(&[], |docket| &docket.episodes)
+        self.dockets.get(group).map_or(&[], |docket| &docket.episodes)
     }
 
     /// One finding for each broker at fault, however many groups it hurts.
@@ -146,18 +131,10 @@ impl Monitor {
             let findings = diagnosis.iter().flat_map(|diagnosis| &diagnosis.findings);
             for finding in findings.filter(|finding| finding.rule == rules::broker_trouble::RULE.id)
             {
-                by_broker
-                    .entry(finding.brokers.first().copied())
-                    .or_default()
-                    .push((id, finding));
+                by_broker.entry(finding.brokers.first().copied()).or_default().push((id, finding));
             }
         }
-        by_broker
-            .values_mut()
-            .for_each(|hurt| hurt.sort_by_key(|(id, _)| *id));
-        by_broker
-            .values()
-            .filter_map(|hurt| rules::broker_trouble::merge(hurt))
-            .collect()
+        by_broker.values_mut().for_each(|hurt| hurt.sort_by_key(|(id, _)| *id));
+        by_broker.values().filter_map(|hurt| rules::broker_trouble::merge(hurt)).collect()
     }
 }

@@ -18,10 +18,7 @@ pub(super) fn blindness(view: &GroupView) -> Option<String> {
     if let Some((topic, problem)) = view.unread_topics.iter().find(exists) {
         return Some(format!("Topic {topic} cannot be read: {problem}"));
     }
-    let mut problems = view
-        .partitions
-        .iter()
-        .filter_map(|partition| partition.problem.as_ref());
+    let mut problems = view.partitions.iter().filter_map(|partition| partition.problem.as_ref());
     if let Some(problem) = problems.next() {
         let partitions = plural(1 + problems.count(), "partition");
         return Some(format!("{partitions} cannot be read: {problem}"));
@@ -106,10 +103,7 @@ pub fn notes(view: &GroupView) -> Vec<String> {
     if view.roster == Roster::Hidden && view.kind == GroupKind::Streams {
         notes.push("A streams group: its offsets are visible, but not its members.".into());
     }
-    if partitions().any(|p| {
-        p.held_at
-            .is_some_and(|hold| hold.since > view.watched_since)
-    }) {
+    if partitions().any(|p| p.held_at.is_some_and(|hold| hold.since > view.watched_since)) {
         notes.push("A transactional producer writes here, so read_committed readers advance only as it commits.".into());
     }
     let uncommitted = partitions()
@@ -122,10 +116,8 @@ pub fn notes(view: &GroupView) -> Vec<String> {
         ));
     }
     if !view.leftovers.is_empty() {
-        let topics = view
-            .leftovers
-            .chunk_by(|a, b| a.topic == b.topic)
-            .map(|topic| &topic[0].topic);
+        let topics =
+            view.leftovers.chunk_by(|a, b| a.topic == b.topic).map(|topic| &topic[0].topic);
         notes.push(format!(
             "Old commits on {}, which no member reads: their lag of {} is not counted.",
             list(topics),
@@ -136,10 +128,8 @@ pub fn notes(view: &GroupView) -> Vec<String> {
         notes
             .push("On a compacted topic lag counts offsets, and fewer records may be left.".into());
     }
-    let missing = view
-        .unread_topics
-        .iter()
-        .filter(|(_, problem)| problem.obstacle == Obstacle::Missing);
+    let missing =
+        view.unread_topics.iter().filter(|(_, problem)| problem.obstacle == Obstacle::Missing);
     notes.extend(missing.map(|(topic, _)| format!("Topic {topic} does not exist.")));
     notes
 }

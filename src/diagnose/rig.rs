@@ -86,23 +86,17 @@ impl Rig {
     }
 
     pub fn speed(mut self, speed: f64) -> Self {
-        self.members
-            .iter_mut()
-            .for_each(|consumer| consumer.speed = speed);
+        self.members.iter_mut().for_each(|consumer| consumer.speed = speed);
         self
     }
 
     pub fn traffic(&mut self, rate: f64) -> &mut Self {
-        self.partitions
-            .iter_mut()
-            .for_each(|partition| partition.rate = rate);
+        self.partitions.iter_mut().for_each(|partition| partition.rate = rate);
         self
     }
 
     pub fn backlog(mut self, records: f64) -> Self {
-        self.partitions
-            .iter_mut()
-            .for_each(|partition| partition.end += records);
+        self.partitions.iter_mut().for_each(|partition| partition.end += records);
         self
     }
 
@@ -121,8 +115,7 @@ impl Rig {
     }
 
     pub fn leave(&mut self, client: &str) {
-        self.members
-            .retain(|consumer| consumer.member.client_id.raw() != client);
+        self.members.retain(|consumer| consumer.member.client_id.raw() != client);
         self.rebalance();
     }
 
@@ -136,12 +129,7 @@ impl Rig {
         let subscriber = |Consumer { member, .. }: &Consumer| Subscriber {
             id: member.id.clone(),
             instance_id: member.instance_id.clone(),
-            topics: member
-                .subscription
-                .iter()
-                .flatten()
-                .filter_map(place)
-                .collect(),
+            topics: member.subscription.iter().flatten().filter_map(place).collect(),
         };
         let layout = Layout {
             topics: self.topics.clone(),
@@ -151,11 +139,7 @@ impl Rig {
         for (partition, owner) in self.partitions.iter_mut().zip(owners) {
             partition.owners = owner.iter().map(|&owner| owner as usize).collect();
         }
-        self.state = if self.members.is_empty() {
-            GroupState::Empty
-        } else {
-            GroupState::Stable
-        };
+        self.state = if self.members.is_empty() { GroupState::Empty } else { GroupState::Stable };
         self.generation = self.generation.map(|generation| generation + 1);
     }
 
@@ -170,9 +154,7 @@ impl Rig {
                 let sample = self.sample();
                 self.monitor.ingest(&sample);
                 let findings = self.diagnosis().findings.clone();
-                let alarms = findings
-                    .iter()
-                    .filter(|finding| finding.severity > Severity::Info);
+                let alarms = findings.iter().filter(|finding| finding.severity > Severity::Info);
                 for finding in alarms {
                     if !self.alarms.contains(&finding.rule) {
                         self.alarms.push(finding.rule);
@@ -186,21 +168,14 @@ impl Rig {
     }
 
     fn work(&mut self) {
-        self.partitions
-            .iter_mut()
-            .for_each(|partition| partition.end += partition.rate);
+        self.partitions.iter_mut().for_each(|partition| partition.end += partition.rate);
         let waiting =
             |p: &Partition| (p.stable.map_or(p.end, |stable| stable as f64) - p.position).max(0.0);
         for (index, consumer) in self.members.iter().enumerate() {
             let held = |p: &Partition| {
                 p.owners.first() == Some(&index) && !p.frozen && self.state == GroupState::Stable
             };
-            let total: f64 = self
-                .partitions
-                .iter()
-                .filter(|p| held(p))
-                .map(waiting)
-                .sum();
+            let total: f64 = self.partitions.iter().filter(|p| held(p)).map(waiting).sum();
             let share = (consumer.speed / total.max(1e-9)).min(1.0);
             for partition in self.partitions.iter_mut().filter(|p| held(p)) {
                 partition.position += waiting(partition) * share;
@@ -213,12 +188,7 @@ impl Rig {
 
     pub fn sample(&self) -> Sample {
         let of = |topic: usize| self.partitions.iter().filter(move |p| p.topic == topic);
-        let topics = || {
-            self.topics
-                .iter()
-                .map(|topic| topic.name.clone())
-                .enumerate()
-        };
+        let topics = || self.topics.iter().map(|topic| topic.name.clone()).enumerate();
         let member = |(index, consumer): (usize, &Consumer)| {
             let held = topics().map(|(number, topic)| TopicPartitions {
                 topic,
@@ -229,26 +199,16 @@ impl Rig {
             });
             let held = held.filter(|held| !held.partitions.is_empty()).collect();
             let assignment = (!self.state.is_rebalancing()).then_some(held);
-            Member {
-                assignment,
-                generation: self.generation,
-                ..consumer.member.clone()
-            }
+            Member { assignment, generation: self.generation, ..consumer.member.clone() }
         };
         let mut members: Vec<Member> = self.members.iter().enumerate().map(member).collect();
         members.sort_by(|a, b| a.id.cmp(&b.id));
         let assignor = (self.state == GroupState::Stable).then(|| self.assignor.name().into());
-        let description = Description {
-            state: self.state,
-            assignor,
-            members,
-            ..Description::default()
-        };
+        let description =
+            Description { state: self.state, assignor, members, ..Description::default() };
         let commits = topics().map(|(number, topic)| TopicCommits {
             topic,
-            offsets: of(number)
-                .filter_map(|p| Some((p.index, p.committed?)))
-                .collect(),
+            offsets: of(number).filter_map(|p| Some((p.index, p.committed?))).collect(),
         });
         let partition = |p: &Partition| PartitionSample {
             index: p.index,
@@ -281,10 +241,7 @@ impl Rig {
     }
 
     pub fn view(&self) -> GroupView {
-        self.monitor
-            .history()
-            .group(&"g".into(), Time::LATEST)
-            .unwrap()
+        self.monitor.history().group(&"g".into(), Time::LATEST).unwrap()
     }
 
     pub fn diagnosis(&self) -> Arc<Diagnosis> {
@@ -298,28 +255,15 @@ impl Rig {
     }
 
     pub fn pending(&self) -> Vec<&'static str> {
-        self.diagnosis()
-            .pending
-            .iter()
-            .map(|pending| pending.rule)
-            .collect()
+        self.diagnosis().pending.iter().map(|pending| pending.rule).collect()
     }
 
     pub fn headline(&self) -> Finding {
-        self.diagnosis()
-            .findings
-            .first()
-            .expect("a finding")
-            .clone()
+        self.diagnosis().findings.first().expect("a finding").clone()
     }
 
     #[track_caller]
     pub fn assert_quiet(&self) {
-        assert_eq!(
-            self.alarms,
-            [""; 0],
-            "{:#?}",
-            self.monitor.episodes(&"g".into())
-        );
+        assert_eq!(self.alarms, [""; 0], "{:#?}", self.monitor.episodes(&"g".into()));
     }
 }

@@ -42,10 +42,7 @@ pub(super) enum Verdict {
 impl Verdict {
     pub fn too_early(waiting_for: String, reserved: impl IntoIterator<Item = usize>) -> Self {
         let reserved = reserved.into_iter().collect();
-        Self::TooEarly {
-            waiting_for,
-            reserved,
-        }
+        Self::TooEarly { waiting_for, reserved }
     }
 }
 

@@ -122,11 +122,7 @@ impl Thresholds {
                 self.eager_members.to_string(),
                 "More members than this is large for an eager assignor",
             ),
-            (
-                "eager-partitions",
-                self.eager_partitions.to_string(),
-                "The same for partitions",
-            ),
+            ("eager-partitions", self.eager_partitions.to_string(), "The same for partitions"),
         ]
     }
 }
@@ -156,9 +152,7 @@ impl TryFrom<SilenceText> for Silence {
         let unknown = |id: &&String| RULES.iter().all(|rule| rule.id != *id);
         if let Some(id) = rules.iter().flatten().find(unknown) {
             let id = Name::from(id.as_str());
-            return Err(format!(
-                "there is no rule `{id}`; `whylag explain` lists them"
-            ));
+            return Err(format!("there is no rule `{id}`; `whylag explain` lists them"));
         }
         let compile = |patterns: Vec<String>| {
             let globs: Result<Vec<Glob>, _> = patterns.iter().map(|text| Glob::new(text)).collect();
@@ -174,17 +168,9 @@ impl TryFrom<SilenceText> for Silence {
 impl Settings {
     /// The longest that any rule waits before it decides.
     pub fn patience(&self) -> Duration {
-        let Thresholds {
-            patience,
-            stall_after,
-            growth_for,
-            rebalance_for,
-            ..
-        } = self.thresholds;
+        let Thresholds { patience, stall_after, growth_for, rebalance_for, .. } = self.thresholds;
         let longest = patience.max(stall_after).max(rebalance_for);
-        longest
-            .max(growth_for.saturating_mul(2))
-            .saturating_add(Duration::from_secs(30))
+        longest.max(growth_for.saturating_mul(2)).saturating_add(Duration::from_secs(30))
     }
 
     /// Whether this rule is silenced for the group or, with no rule, the whole group is.
@@ -204,17 +190,13 @@ fn span<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
 fn above_one<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
     let ratio = f64::deserialize(input)?;
     let valid = ratio > 1.0 && ratio.is_finite();
-    valid
-        .then_some(ratio)
-        .ok_or_else(|| D::Error::custom("a ratio must be above 1"))
+    valid.then_some(ratio).ok_or_else(|| D::Error::custom("a ratio must be above 1"))
 }
 
 fn share<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
     let share = f64::deserialize(input)?;
     let valid = share > 0.0 && share <= 1.0;
-    valid
-        .then_some(share)
-        .ok_or_else(|| D::Error::custom("a share lies between 0 and 1"))
+    valid.then_some(share).ok_or_else(|| D::Error::custom("a share lies between 0 and 1"))
 }
 
 #[cfg(test)]
@@ -224,14 +206,9 @@ mod tests {
     #[test]
     fn the_documented_defaults_read_back_as_the_defaults() {
         let described = Thresholds::default().describe();
-        let lines: String = described
-            .iter()
-            .map(|(key, value, _)| format!("{key} = {value}\n"))
-            .collect();
-        assert_eq!(
-            toml::from_str::<Thresholds>(&lines).unwrap().describe(),
-            described
-        );
+        let lines: String =
+            described.iter().map(|(key, value, _)| format!("{key} = {value}\n")).collect();
+        assert_eq!(toml::from_str::<Thresholds>(&lines).unwrap().describe(), described);
     }
 
     #[test]

@@ -45,14 +45,12 @@ impl Trial {
         let mut ruled_out = Vec::new();
         let mut watches = std::mem::take(&mut self.watches).into_iter().peekable();
         for (index, rule) in RULES.iter().enumerate() {
-            let mut watch = watches
-                .next_if(|watch| watch.rule == index)
-                .unwrap_or(Watch {
-                    rule: index,
-                    since: None,
-                    open: None,
-                    milder_since: None,
-                });
+            let mut watch = watches.next_if(|watch| watch.rule == index).unwrap_or(Watch {
+                rule: index,
+                since: None,
+                open: None,
+                milder_since: None,
+            });
             let since = watch.since.unwrap_or(view.at).max(view.watched_since);
             let verdict = (rule.check)(&Case {
                 group: view,
@@ -60,10 +58,7 @@ impl Trial {
                 limits: &settings.thresholds,
                 claimed: &claimed,
                 standing: view.at.since(since),
-                alarmed: watch
-                    .open
-                    .as_ref()
-                    .is_some_and(|open| open.severity > Severity::Info),
+                alarmed: watch.open.as_ref().is_some_and(|open| open.severity > Severity::Info),
                 placement: &placement,
             });
             watch.since = (!matches!(verdict, Verdict::Fine)).then_some(since);
@@ -75,11 +70,7 @@ impl Trial {
             let superseded = rule.role == Role::Explains && covered_by(&explained);
             // A rule that could not look has not seen its fault go.
             let hidden = !superseded && rule.role == Role::Explains && covered_by(&claimed);
-            let hold = if superseded {
-                Duration::ZERO
-            } else {
-                settings.thresholds.clear_after
-            };
+            let hold = if superseded { Duration::ZERO } else { settings.thresholds.clear_after };
             match verdict {
                 Verdict::Fine if hidden => {}
                 Verdict::Firing(finding) if hidden && finding.severity == Severity::Info => {}
@@ -89,13 +80,8 @@ impl Trial {
                     }
                     watch.update(None, view, hold);
                 }
-                Verdict::TooEarly {
-                    waiting_for,
-                    reserved,
-                } => {
-                    reserved
-                        .iter()
-                        .for_each(|&partition| claimed[partition] = true);
+                Verdict::TooEarly { waiting_for, reserved } => {
+                    reserved.iter().for_each(|&partition| claimed[partition] = true);
                     watch.open.take_if(|_| superseded);
                     if watch.open.is_none() {
                         pending.push(Pending {
@@ -135,11 +121,7 @@ impl Watch {
     /// Findings get worse at once and better only after `hold`, so they do not flap.
     fn update(&mut self, mut new: Option<Finding>, view: &GroupView, hold: Duration) {
         let severity = |finding: &Option<Finding>| finding.as_ref().map(|finding| finding.severity);
-        if let Some(open) = self
-            .open
-            .as_mut()
-            .filter(|open| severity(&new) < Some(open.severity))
-        {
+        if let Some(open) = self.open.as_mut().filter(|open| severity(&new) < Some(open.severity)) {
             let unproven = new.is_some() && view.flow.pace == Pace::Unknown && !hold.is_zero();
             let since = *self.milder_since.get_or_insert(view.at);
             if unproven || view.at.since(since) < hold {
@@ -152,10 +134,8 @@ impl Watch {
         }
         if let Some(new) = &mut new {
             let alarm = new.severity > Severity::Info;
-            if let Some(open) = self
-                .open
-                .as_ref()
-                .filter(|open| (open.severity > Severity::Info) == alarm)
+            if let Some(open) =
+                self.open.as_ref().filter(|open| (open.severity > Severity::Info) == alarm)
             {
                 new.since = open.since;
             }
@@ -178,13 +158,9 @@ fn scope(view: &GroupView, finding: &Finding) -> Vec<usize> {
         return (0..view.partitions.len()).collect();
     }
     let named: rustc_hash::FxHashSet<_> = finding.members.iter().collect();
-    let members = view
-        .members
-        .iter()
-        .filter(|member| named.contains(&member.id));
+    let members = view.members.iter().filter(|member| named.contains(&member.id));
     let held = members.flat_map(|member| member.held().iter().copied());
-    held.chain(finding.partitions.iter().filter_map(|id| view.find(id)))
-        .collect()
+    held.chain(finding.partitions.iter().filter_map(|id| view.find(id))).collect()
 }
 
 #[cfg(test)]
@@ -209,16 +185,11 @@ mod tests {
         assert_eq!(rig.run(12).headline().course, Course::Improving);
         assert!(rig.headline().title.starts_with("Clearing: Stalled"));
         assert!(rig.run(30).findings().is_empty());
-        let [episode] = rig.monitor.episodes(&"g".into()) else {
-            panic!("one episode")
-        };
+        let [episode] = rig.monitor.episodes(&"g".into()) else { panic!("one episode") };
         assert!(episode.cleared > Some(during));
         assert!(episode.finding.title.starts_with("Stalled"));
         let health = |at: Time| rig.monitor.diagnosis(&"g".into(), at).unwrap().health;
-        assert_eq!(
-            [began, during].map(health),
-            [Health::Healthy, Health::Warning]
-        );
+        assert_eq!([began, during].map(health), [Health::Healthy, Health::Warning]);
     }
 
     #[test]

@@ -70,9 +70,7 @@ impl Pool<'_> {
         let in_rate = flow.in_rate.unwrap_or_default();
         let points = self.points(ladder);
         let tolerance = self.tolerance(in_rate);
-        let behind = points
-            .iter()
-            .take_while(|p| p.at > self.since && p.proven > tolerance);
+        let behind = points.iter().take_while(|p| p.at > self.since && p.proven > tolerance);
         let stretch = &points[..behind.count()];
         (flow.pace, flow.clears_in) = (Pace::Unknown, None);
         let Some(newest) = points.first() else { return };
@@ -84,11 +82,7 @@ impl Pool<'_> {
             return;
         }
 
-        let blur = stretch
-            .iter()
-            .take(4)
-            .map(|point| point.blur)
-            .fold(0.0, f64::max);
+        let blur = stretch.iter().take(4).map(|point| point.blur).fold(0.0, f64::max);
         let noise = self.tolerance(0.0) + in_rate * (blur + self.stagger.as_secs_f64());
         let oldest = &stretch[stretch.len() - 1];
         let plain = |point: &&Point| {
@@ -102,11 +96,7 @@ impl Pool<'_> {
         }
         let (mut in_rate, out_rate) = rates(base, newest);
         let rise = newest.lag() - base.lag();
-        let lately: f64 = self
-            .tracks
-            .iter()
-            .filter_map(|t| t.ends.rate(self.now, LATELY))
-            .sum();
+        let lately: f64 = self.tracks.iter().filter_map(|t| t.ends.rate(self.now, LATELY)).sum();
         flow.pace = if rise > noise && (lately > out_rate || ratcheting) {
             growth(stretch, noise, in_rate)
         } else if lately < 0.8 * out_rate && rise > -noise {
@@ -125,9 +115,8 @@ impl Pool<'_> {
         if flow.pace == Pace::Draining {
             let at_commit = newest.lag() - in_rate * newest.blur / 2.0;
             let seconds = Duration::try_from_secs_f64(at_commit / (out_rate - in_rate));
-            flow.clears_in = seconds
-                .ok()
-                .map(|span| span.saturating_sub(self.now.since(newest.at)));
+            flow.clears_in =
+                seconds.ok().map(|span| span.saturating_sub(self.now.since(newest.at)));
         }
     }
 
@@ -143,10 +132,7 @@ impl Pool<'_> {
             return points;
         };
         let earliest = self.tracks.iter().filter_map(|track| {
-            let changes = track
-                .commits
-                .0
-                .get(track.commits.until(self.since).0.len().max(1)..)?;
+            let changes = track.commits.0.get(track.commits.until(self.since).0.len().max(1)..)?;
             changes.first().map(|run| run.first)
         });
         let earliest = earliest.min().filter(|&earliest| earliest < newest);
@@ -157,9 +143,8 @@ impl Pool<'_> {
                 // Even rare commits get three points.
                 target = target.min(last - Duration::from_millis(1));
             }
-            let target = earliest
-                .filter(|&first| first < last)
-                .map_or(target, |first| target.max(first));
+            let target =
+                earliest.filter(|&first| first < last).map_or(target, |first| target.max(first));
             if target < last {
                 match self.point(target) {
                     Some(point) => points.push(point),
@@ -172,10 +157,8 @@ impl Pool<'_> {
 
     /// The last commit at or before `limit`.
     fn point(&self, limit: Time) -> Option<Point> {
-        let changes = self
-            .tracks
-            .iter()
-            .filter_map(|track| track.commits.until(limit).last_change());
+        let changes =
+            self.tracks.iter().filter_map(|track| track.commits.until(limit).last_change());
         let (at, before) = changes.map(|(old, new)| (new.first, old.last())).max()?;
         let mut point = Point {
             at,
@@ -186,9 +169,8 @@ impl Pool<'_> {
         };
         for track in self.tracks {
             let commit = track.commits.reading_near(at)?.1;
-            let ends = Some(track.ends.until(at))
-                .filter(|ends| !ends.0.is_empty())
-                .unwrap_or(track.ends);
+            let ends =
+                Some(track.ends.until(at)).filter(|ends| !ends.0.is_empty()).unwrap_or(track.ends);
             let earlier_end = ends.reading_near(before)?.1;
             point.produced += ends.reading_near(at)?.1 as f64;
             point.consumed += commit as f64;
@@ -211,28 +193,19 @@ impl Pool<'_> {
 fn rates(older: &Point, newer: &Point) -> (f64, f64) {
     let seconds = newer.at.since(older.at).as_secs_f64().max(0.001);
     let per_second = |rise: f64| rise.max(0.0) / seconds;
-    (
-        per_second(newer.produced - older.produced),
-        per_second(newer.consumed - older.consumed),
-    )
+    (per_second(newer.produced - older.produced), per_second(newer.consumed - older.consumed))
 }
 
 /// How long the backlog has grown: since it was last at its lowest.
 fn growth(stretch: &[Point], noise: f64, in_rate: f64) -> Pace {
     let newest = &stretch[0];
     let lowest = stretch.iter().map(Point::lag).fold(f64::MAX, f64::min);
-    let from = stretch
-        .iter()
-        .position(|point| point.lag() <= lowest + noise / 4.0);
+    let from = stretch.iter().position(|point| point.lag() <= lowest + noise / 4.0);
     let from = from.unwrap_or_default();
     let span = newest.at.since(stretch[from].at);
     // Two commits can differ by chance, as when a batch arrives just before the second.
     let chance = from < 2 && newest.lag() < 0.4 * in_rate * span.as_secs_f64();
-    if chance {
-        Pace::Unknown
-    } else {
-        Pace::Growing(span)
-    }
+    if chance { Pace::Unknown } else { Pace::Growing(span) }
 }
 
 /// Growth in steps: it drains between bursts, but never back to where it was.
@@ -241,9 +214,7 @@ fn ratchets(stretch: &[Point], noise: f64) -> bool {
     let span = newest.at.since(stretch[stretch.len() - 1].at);
     let lags = |from: u32, to: u32| {
         let ages = span * from / 3..=span * to / 3;
-        let within = stretch
-            .iter()
-            .filter(move |point| ages.contains(&newest.at.since(point.at)));
+        let within = stretch.iter().filter(move |point| ages.contains(&newest.at.since(point.at)));
         within.map(Point::lag)
     };
     let top = |from: u32| lags(from, from + 1).reduce(f64::max);

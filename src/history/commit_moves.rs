@@ -54,32 +54,18 @@ impl Moves {
     }
 
     pub fn judge(&mut self, group: &GroupLog, commit: &Commit<'_>) {
-        let Commit {
-            name,
-            log,
-            before,
-            offset,
-            at,
-            ..
-        } = *commit;
+        let Commit { name, log, before, offset, at, .. } = *commit;
         let step = offset.abs_diff(before.value);
         if let Some(offsets) = commit.newly_lost().filter(|_| !is_purged_to_commit(name)) {
             self.overtaken.add(name, log.index, offsets);
         }
-        if step == 0
-            || commit
-                .topic
-                .recreated
-                .is_some_and(|then| at.since(then) < AFTER_RECREATION)
+        if step == 0 || commit.topic.recreated.is_some_and(|then| at.since(then) < AFTER_RECREATION)
         {
             return;
         }
         if offset < before.value {
             // Coming back from beyond the end of the log repeats nothing.
-            let was_in_log = log
-                .ends
-                .latest()
-                .is_none_or(|end| before.value <= end.value);
+            let was_in_log = log.ends.latest().is_none_or(|end| before.value <= end.value);
             if step > 1 && was_in_log {
                 self.rewound.add(name, log.index, step);
             }
@@ -91,16 +77,10 @@ impl Moves {
         } else if commit.shows_cadence(group) {
             let cadence = at.since(before.first);
             // Partitions that take turns wait longer than the member does between commits.
-            self.beat = Some(self.beat.map_or(
-                Rhythm {
-                    cadence,
-                    batch: step,
-                },
-                |beat| Rhythm {
-                    cadence: beat.cadence.min(cadence),
-                    batch: beat.batch.max(step),
-                },
-            ));
+            self.beat = Some(self.beat.map_or(Rhythm { cadence, batch: step }, |beat| Rhythm {
+                cadence: beat.cadence.min(cadence),
+                batch: beat.batch.max(step),
+            }));
         }
     }
 }
@@ -127,10 +107,7 @@ impl Commit<'_> {
             return None;
         };
 
-        let compacted = self
-            .topic
-            .retention
-            .is_some_and(|retention| retention.compacted);
+        let compacted = self.topic.retention.is_some_and(|retention| retention.compacted);
         if step < SMALLEST || compacted {
             return None;
         }
@@ -146,21 +123,14 @@ impl Commit<'_> {
             Pace::Growing(_) => 200.0,
             _ => return None,
         };
-        let cadence = group
-            .rhythms
-            .latest()
-            .map(|rhythm| rhythm.cadence.max(self.at.since(pulse.at)));
+        let cadence =
+            group.rhythms.latest().map(|rhythm| rhythm.cadence.max(self.at.since(pulse.at)));
         let usual = pulse
             .flow
             .out_rate
             .zip(cadence)
             .map(|(rate, cadence)| rate * cadence.as_secs_f64() / roll.working().max(1) as f64);
-        let end_then = self
-            .log
-            .ends
-            .until(self.before.first)
-            .value()
-            .unwrap_or(self.before.value);
+        let end_then = self.log.ends.until(self.before.first).value().unwrap_or(self.before.value);
         let old_backlog = end_then.min(self.offset).saturating_sub(self.before.value);
         let usual = usual.filter(|&usual| usual > 0.0)?;
         let leap = old_backlog as f64 / (times_top_speed * usual);
@@ -171,15 +141,9 @@ impl Commit<'_> {
     fn shows_cadence(&self, group: &GroupLog) -> bool {
         const AFTER_REBALANCE: Duration = Duration::from_secs(3);
         let from = self.before.first;
-        let settled = group
-            .rolls
-            .latest()
-            .map_or(group.first_seen, |roll| roll.settled_since);
+        let settled = group.rolls.latest().map_or(group.first_seen, |roll| roll.settled_since);
         let calm = settled == group.first_seen || from > settled + AFTER_REBALANCE;
-        let watched = group
-            .watches
-            .entry(Time::LATEST)
-            .is_some_and(|(since, ())| *since <= from);
+        let watched = group.watches.entry(Time::LATEST).is_some_and(|(since, ())| *since <= from);
         let had_work = self.log.ends.until(self.at).had_work(self.before, self.at);
         let saw_it_arrive = self.commits.0.len() > 2;
         saw_it_arrive && calm && watched && had_work
@@ -192,9 +156,7 @@ impl Commit<'_> {
         if { start.first } != self.before.last() {
             return None;
         }
-        let read = self
-            .reach(start.first)
-            .map_or(self.offset, |reach| reach.min(self.offset));
+        let read = self.reach(start.first).map_or(self.offset, |reach| reach.min(self.offset));
         let lost = start.value.saturating_sub(old.value.max(read));
         u64::try_from(lost).ok().filter(|&lost| lost > RESTING_LAG)
     }
@@ -202,13 +164,9 @@ impl Commit<'_> {
     /// How far a consumer with a backlog could have read by `at`, going by its commit before. One
     /// that falls off the log commits the new start at once, which would hide the loss.
     fn reach(&self, at: Time) -> Option<i64> {
-        let (earlier, last) = self
-            .commits
-            .until(at - Duration::from_millis(1))
-            .last_change()?;
-        let reach = last
-            .value
-            .saturating_add(last.value.saturating_sub(earlier.value).saturating_mul(4));
+        let (earlier, last) = self.commits.until(at - Duration::from_millis(1)).last_change()?;
+        let reach =
+            last.value.saturating_add(last.value.saturating_sub(earlier.value).saturating_mul(4));
         let backlog = self.log.ends.until(earlier.last()).value()? > reach;
         backlog.then_some(reach)
     }

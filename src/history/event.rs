@@ -86,28 +86,15 @@ impl fmt::Display for Change {
                 }
             }
             Self::AssignorChanged { from, to } => write!(f, "assignor changed: {from} to {to}"),
-            Self::Rewound {
-                partitions,
-                offsets,
-            } => write!(
-                f,
-                "commits fell by {} on {}",
-                count(*offsets),
-                on(partitions)
-            ),
-            Self::Jumped {
-                partitions,
-                offsets,
-            } => write!(f, "commits leapt {} on {}", count(*offsets), on(partitions)),
-            Self::Overtaken {
-                partitions,
-                offsets,
-            } => write!(
-                f,
-                "{} deleted unread on {}",
-                count(*offsets),
-                on(partitions)
-            ),
+            Self::Rewound { partitions, offsets } => {
+                write!(f, "commits fell by {} on {}", count(*offsets), on(partitions))
+            }
+            Self::Jumped { partitions, offsets } => {
+                write!(f, "commits leapt {} on {}", count(*offsets), on(partitions))
+            }
+            Self::Overtaken { partitions, offsets } => {
+                write!(f, "{} deleted unread on {}", count(*offsets), on(partitions))
+            }
             Self::TopicRecreated(topic) => write!(f, "{topic} was recreated"),
         }
     }

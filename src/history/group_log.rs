@@ -55,18 +55,12 @@ pub struct Rhythm {
 
 impl GroupLog {
     pub fn new(at: Time) -> Self {
-        Self {
-            first_seen: at,
-            ..Self::default()
-        }
+        Self { first_seen: at, ..Self::default() }
     }
 
     /// Returns whether the poll gave figures, which then need a pulse.
     pub fn record(&mut self, at: Time, sample: &GroupSample, topics: &Topics) -> bool {
-        let errors = [
-            sample.commits.as_ref().err(),
-            sample.description.as_ref().err(),
-        ];
+        let errors = [sample.commits.as_ref().err(), sample.description.as_ref().err()];
         let interrupted = self.problem.latest().is_some_and(Option::is_some);
         self.fail(at, errors.into_iter().flatten().next().cloned());
         self.coordinator = sample.coordinator.or(self.coordinator);
@@ -83,11 +77,7 @@ impl GroupLog {
             true => OUTAGE,
             false => usual.map_or(Duration::MAX, |usual| usual.max(LONGEST_PAUSE)),
         };
-        if self
-            .pulses
-            .last()
-            .is_none_or(|pulse| at.since(pulse.at) > allowed)
-        {
+        if self.pulses.last().is_none_or(|pulse| at.since(pulse.at) > allowed) {
             self.watches.push(at, ());
         }
         self.record_commits(at, commits, topics);
@@ -102,10 +92,7 @@ impl GroupLog {
     }
 
     fn describe(&mut self, at: Time, description: &Arc<Description>) {
-        if let Some(roll) = self
-            .rolls
-            .latest_mut()
-            .filter(|roll| roll.description == *description)
+        if let Some(roll) = self.rolls.latest_mut().filter(|roll| roll.description == *description)
         {
             // From now on the comparison ends at the pointer.
             roll.description = description.clone();
@@ -114,11 +101,9 @@ impl GroupLog {
         let before = self.rolls.latest();
         let (roll, changes) = Roll::next(before, at, description.clone());
         let members = &roll.description.members;
-        self.speeds
-            .retain(|id, _| members.binary_search_by(|m| m.id.cmp(id)).is_ok());
+        self.speeds.retain(|id, _| members.binary_search_by(|m| m.id.cmp(id)).is_ok());
         self.rolls.push(at, roll);
-        self.events
-            .extend(changes.into_iter().map(|change| Event { at, change }));
+        self.events.extend(changes.into_iter().map(|change| Event { at, change }));
         self.changed = at;
     }
 
@@ -126,9 +111,7 @@ impl GroupLog {
         let last_read = self.pulses.last().map(|pulse| pulse.at);
         let mut stored = std::mem::take(&mut self.commits);
         stored.retain(|name, _| {
-            let recreated = topics
-                .get(name)
-                .is_some_and(|topic| topic.recreated > last_read);
+            let recreated = topics.get(name).is_some_and(|topic| topic.recreated > last_read);
             if recreated {
                 let change = Change::TopicRecreated(name.clone());
                 self.events.push(Event { at, change });
@@ -136,11 +119,7 @@ impl GroupLog {
             !recreated
         });
         let mut moves = Moves::default();
-        for TopicCommits {
-            topic: name,
-            offsets,
-        } in commits
-        {
+        for TopicCommits { topic: name, offsets } in commits {
             let topic = topics.get(name);
             let partitions = stored.entry(name.clone()).or_default();
             for &(partition, offset) in offsets {
@@ -157,15 +136,8 @@ impl GroupLog {
                 if let (Some(before), Some(topic)) = (before, topic)
                     && let Some(log) = topic.partition(partition)
                 {
-                    let commit = Commit {
-                        name,
-                        topic,
-                        log,
-                        before,
-                        commits: series.until(at),
-                        offset,
-                        at,
-                    };
+                    let commit =
+                        Commit { name, topic, log, before, commits: series.until(at), offset, at };
                     moves.judge(self, &commit);
                 }
             }
@@ -182,31 +154,15 @@ impl GroupLog {
 
     fn note(&mut self, at: Time, moves: Moves) {
         const RHYTHM_MEMORY: Duration = Duration::from_secs(300);
-        let Moves {
-            rewound,
-            jumped,
-            overtaken,
-            skipped,
-            beat,
-            ..
-        } = moves;
+        let Moves { rewound, jumped, overtaken, skipped, beat, .. } = moves;
         if rewound.offsets > 0 || jumped.offsets > 0 || skipped {
             self.resets.push(at, ());
         }
         type Kind = fn(Vec<PartitionId>, u64) -> Change;
         let tallies: [(Tally, Kind); 3] = [
-            (rewound, |partitions, offsets| Change::Rewound {
-                partitions,
-                offsets,
-            }),
-            (jumped, |partitions, offsets| Change::Jumped {
-                partitions,
-                offsets,
-            }),
-            (overtaken, |partitions, offsets| Change::Overtaken {
-                partitions,
-                offsets,
-            }),
+            (rewound, |partitions, offsets| Change::Rewound { partitions, offsets }),
+            (jumped, |partitions, offsets| Change::Jumped { partitions, offsets }),
+            (overtaken, |partitions, offsets| Change::Overtaken { partitions, offsets }),
         ];
         for (tally, kind) in tallies.into_iter().filter(|(tally, _)| tally.offsets > 0) {
             let change = kind(tally.partitions, tally.offsets);
@@ -215,8 +171,7 @@ impl GroupLog {
         if let Some(beat) = beat {
             let covered = |old: &Rhythm| old.cadence <= beat.cadence && old.batch <= beat.batch;
             let memory = RHYTHM_MEMORY.max(beat.cadence * 4);
-            self.beats
-                .retain(|(then, old)| at.since(*then) < memory && !covered(old));
+            self.beats.retain(|(then, old)| at.since(*then) < memory && !covered(old));
             self.beats.push((at, beat));
             let longest = self.beats.iter().fold(beat, |most, (_, beat)| Rhythm {
                 cadence: most.cadence.max(beat.cadence),
@@ -258,35 +213,24 @@ impl GroupLog {
     pub fn thin(&mut self, thinning: &Thinning) -> usize {
         const MOST_EVENTS: usize = 5_000;
         const BYTES_A_MEMBER: usize = 600;
-        let expired = self
-            .events
-            .partition_point(|event| event.at < thinning.horizon);
-        self.events
-            .drain(..expired.max(self.events.len().saturating_sub(MOST_EVENTS)));
+        let expired = self.events.partition_point(|event| event.at < thinning.horizon);
+        self.events.drain(..expired.max(self.events.len().saturating_sub(MOST_EVENTS)));
         self.problem.thin(thinning);
         self.watches.thin(thinning);
         self.resets.thin(thinning);
         thinning.apply(&mut self.pulses, |pulse| pulse.at);
         for pair in 1..self.pulses.len() {
-            let watched_since = self
-                .watches
-                .entry(self.pulses[pair].at)
-                .map(|(since, ())| *since);
+            let watched_since = self.watches.entry(self.pulses[pair].at).map(|(since, ())| *since);
             self.pulses[pair].after_gap = watched_since > Some(self.pulses[pair - 1].at);
         }
-        let last_read = self
-            .pulses
-            .last()
-            .map_or(thinning.horizon, |pulse| pulse.at);
+        let last_read = self.pulses.last().map_or(thinning.horizon, |pulse| pulse.at);
         self.commits.retain(|_, partitions| {
             partitions.retain(|(_, series)| series.reaches(thinning.horizon.min(last_read)));
             !partitions.is_empty()
         });
         let members = self.rolls.latest().map_or(0, |roll| roll.seats.len());
         let commits = self.commits.values_mut().flatten();
-        commits
-            .map(|(_, series)| series.thin(thinning))
-            .sum::<usize>()
+        commits.map(|(_, series)| series.thin(thinning)).sum::<usize>()
             + self.rhythms.thin(thinning) * size_of::<(Time, Rhythm)>()
             + self.rolls.thin(thinning) * (members + 1) * BYTES_A_MEMBER
             + thinning.old(&self.pulses, |pulse| pulse.at) * size_of::<Pulse>()

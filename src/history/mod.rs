@@ -99,10 +99,7 @@ impl History {
             }
         }
         for topic in &sample.topics {
-            self.topics
-                .entry(topic.name.clone())
-                .or_default()
-                .record(at, topic);
+            self.topics.entry(topic.name.clone()).or_default().record(at, topic);
         }
         for id in &sample.deleted_groups {
             if let Some(group) = self.groups.get_mut(id) {
@@ -118,8 +115,7 @@ impl History {
         let Some((_, at)) = self.range else { return };
         let mut lend = |id: &Name| {
             let kept = self.groups.remove(id);
-            kept.filter(|log| log.deleted.is_none())
-                .unwrap_or_else(|| Box::new(GroupLog::new(at)))
+            kept.filter(|log| log.deleted.is_none()).unwrap_or_else(|| Box::new(GroupLog::new(at)))
         };
         let mut logs: Vec<Box<GroupLog>> =
             groups.iter().map(|(sample, _)| lend(&sample.id)).collect();
@@ -130,10 +126,7 @@ impl History {
         };
         // A replay has a person waiting for it. A live view should rather be light on its machine.
         if self.horizon > Self::LIVE_HORIZON {
-            logs.par_iter_mut()
-                .zip(&mut *groups)
-                .with_min_len(WORTH_A_THREAD)
-                .for_each(step);
+            logs.par_iter_mut().zip(&mut *groups).with_min_len(WORTH_A_THREAD).for_each(step);
         } else {
             logs.iter_mut().zip(&mut *groups).for_each(step);
         }
@@ -149,16 +142,11 @@ impl History {
             return None;
         }
         self.tidied = now;
-        let mut thinning = Thinning {
-            horizon: now - self.horizon,
-            recent: now - FULL_DETAIL,
-            grain: self.grain,
-        };
+        let mut thinning =
+            Thinning { horizon: now - self.horizon, recent: now - FULL_DETAIL, grain: self.grain };
         self.cluster.thin(&thinning);
-        self.groups
-            .retain(|_, group| group.exists(now) || group.deleted > Some(thinning.horizon));
-        self.topics
-            .retain(|_, topic| topic.last_read >= thinning.horizon);
+        self.groups.retain(|_, group| group.exists(now) || group.deleted > Some(thinning.horizon));
+        self.topics.retain(|_, topic| topic.last_read >= thinning.horizon);
         loop {
             let groups = self.groups.values_mut().map(|group| group.thin(&thinning));
             let topics = self.topics.values_mut().map(|topic| topic.thin(&thinning));
@@ -186,16 +174,9 @@ impl History {
         &self,
         at: Time,
     ) -> impl Iterator<Item = (&Name, Option<&Pulse>, Option<&Unknown>)> {
-        let groups = self
-            .groups
-            .iter()
-            .filter(move |(_, group)| group.exists(at));
+        let groups = self.groups.iter().filter(move |(_, group)| group.exists(at));
         groups.map(move |(id, group)| {
-            (
-                id,
-                group.pulse(at),
-                group.problem.at(at).and_then(Option::as_ref),
-            )
+            (id, group.pulse(at), group.problem.at(at).and_then(Option::as_ref))
         })
     }
 
@@ -237,20 +218,13 @@ fn advance(
         let still = |name: &Name| topics.get(name).is_some_and(|topic| quiet(topic.changed));
         let subscribed = group.rolls.latest().map_or(&[][..], |roll| &roll.topics);
         let mut read = subscribed.iter().chain(group.commits.keys());
-        let watched = group
-            .watches
-            .entry(at)
-            .is_some_and(|(since, ())| quiet(*since));
+        let watched = group.watches.entry(at).is_some_and(|(since, ())| quiet(*since));
         if !group.waiting && quiet(group.changed) && watched && read.all(still) {
             series::push_tightly(&mut group.pulses, Pulse { at, ..last });
             return None;
         }
     }
-    let read = if has_figures {
-        Some(at)
-    } else {
-        last.map(|pulse| pulse.at)
-    };
+    let read = if has_figures { Some(at) } else { last.map(|pulse| pulse.at) };
     let view = survey::survey(&sample.id, group, topics, read, at);
     if has_figures {
         group.remember(&view);
@@ -322,10 +296,7 @@ mod tests {
         assert_eq!(history.range(), Some((Time(3_000_000), Time(3_600_000))));
         assert_eq!(history.pulses(&id).len(), 301);
         let past = history.group(&id, Time(3_333_000)).unwrap();
-        assert_eq!(
-            (past.at, past.partitions[1].committed),
-            (Time(3_332_000), Some(33_320))
-        );
+        assert_eq!((past.at, past.partitions[1].committed), (Time(3_332_000), Some(33_320)));
         assert_eq!((past.flow.lag, past.flow.out_rate), (Some(14), Some(20.0)));
     }
 

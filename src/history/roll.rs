@@ -52,11 +52,8 @@ impl Roll {
         let blank = rebalancing && description.kind != GroupKind::Consumer;
         let mut changes = Vec::new();
         let mut seats = Vec::with_capacity(description.members.len());
-        for (index, (member, label)) in description
-            .members
-            .iter()
-            .zip(labels(&description.members))
-            .enumerate()
+        for (index, (member, label)) in
+            description.members.iter().zip(labels(&description.members)).enumerate()
         {
             let old = old_seats.get(identity(member));
             match old {
@@ -78,12 +75,8 @@ impl Roll {
         }
         seats.sort_by_cached_key(|seat| natural_order(&seat.label));
 
-        let mut topics: Vec<Name> = description
-            .members
-            .iter()
-            .flat_map(Member::topics)
-            .cloned()
-            .collect();
+        let mut topics: Vec<Name> =
+            description.members.iter().flat_map(Member::topics).cloned().collect();
         if let Some(before) = before.filter(|_| rebalancing) {
             topics.extend_from_slice(&before.topics);
         }
@@ -108,9 +101,7 @@ impl Roll {
     fn follow(&mut self, before: &Self, at: Time, changes: &mut Vec<Change>) {
         let present: rustc_hash::FxHashSet<&Name> =
             self.description.members.iter().map(identity).collect();
-        let gone = before
-            .members()
-            .filter(|(_, member)| !present.contains(identity(member)));
+        let gone = before.members().filter(|(_, member)| !present.contains(identity(member)));
         let left = gone.map(|(seat, member)| Change::Left {
             process: process(&seat.label, member),
             stayed: seat.joined.map(|joined| at.since(joined)),
@@ -119,15 +110,9 @@ impl Roll {
 
         let (state, old_state) = (self.description.state, before.description.state);
         if !state.is_rebalancing() {
-            let turnover = changes
-                .iter()
-                .any(|change| !matches!(change, Change::Restarted(_)));
+            let turnover = changes.iter().any(|change| !matches!(change, Change::Restarted(_)));
             let seen = turnover || old_state.is_rebalancing();
-            changes.extend(rebalances(
-                before.at_rest.as_deref(),
-                &self.description,
-                seen,
-            ));
+            changes.extend(rebalances(before.at_rest.as_deref(), &self.description, seen));
         }
         if let (Some(from), Some(to)) = (&before.assignor, &self.assignor)
             && from != to
@@ -143,14 +128,8 @@ impl Roll {
         }
         // One restart earns its member a fresh start. A crash loop must not hide a stall for ever.
         let is_restart = |change: &Change| matches!(change, Change::Restarted(_));
-        let looping = before
-            .restarted
-            .is_some_and(|then| at.since(then) < RESTART_LOOP);
-        self.restarted = changes
-            .iter()
-            .any(is_restart)
-            .then_some(at)
-            .or(before.restarted);
+        let looping = before.restarted.is_some_and(|then| at.since(then) < RESTART_LOOP);
+        self.restarted = changes.iter().any(is_restart).then_some(at).or(before.restarted);
         if same_state && changes.iter().all(|change| looping && is_restart(change)) {
             self.settled_since = before.settled_since;
         }
@@ -158,11 +137,7 @@ impl Roll {
 
     /// How many members hold partitions.
     pub fn working(&self) -> usize {
-        let holds = |seat: &&Seat| {
-            seat.assignment
-                .as_ref()
-                .is_some_and(|held| !held.is_empty())
-        };
+        let holds = |seat: &&Seat| seat.assignment.as_ref().is_some_and(|held| !held.is_empty());
         self.seats.iter().filter(holds).count()
     }
 
@@ -175,22 +150,15 @@ impl Roll {
 fn rebalances(before: Option<&Description>, after: &Description, seen: bool) -> Option<Change> {
     let generation = |group: &Description| group.members.iter().filter_map(|m| m.generation).max();
     let generations = before.and_then(|before| generation(after)?.checked_sub(generation(before)?));
-    let counted = generations
-        .and_then(|rise| u32::try_from(rise).ok())
-        .filter(|&rise| rise > 0);
+    let counted = generations.and_then(|rise| u32::try_from(rise).ok()).filter(|&rise| rise > 0);
     let old_owners: FxHashMap<_, _> = before.into_iter().flat_map(owners).collect();
     let moved: Vec<PartitionId> = owners(after)
         .filter(|(partition, owner)| {
             old_owners
                 .get(partition)
-                .map_or(old_owners.is_empty() && before.is_some(), |old| {
-                    old != owner
-                })
+                .map_or(old_owners.is_empty() && before.is_some(), |old| old != owner)
         })
-        .map(|((topic, partition), _)| PartitionId {
-            topic: topic.clone(),
-            partition,
-        })
+        .map(|((topic, partition), _)| PartitionId { topic: topic.clone(), partition })
         .collect();
     let dealt_anew = before.is_some() && owners(after).count() != old_owners.len();
     let happened = seen || counted.is_some() || !moved.is_empty() || dealt_anew;
@@ -216,11 +184,7 @@ fn identity(member: &Member) -> &Name {
 }
 
 fn process(label: &Name, member: &Member) -> Process {
-    Process {
-        label: label.clone(),
-        client_id: member.client_id.clone(),
-        host: member.host.clone(),
-    }
+    Process { label: label.clone(), client_id: member.client_id.clone(), host: member.host.clone() }
 }
 
 /// For each member, the plainest name that no other member shares.
@@ -229,10 +193,7 @@ fn labels(members: &[Member]) -> Vec<Name> {
         |m| m.instance_id.clone().unwrap_or(m.client_id.clone()),
         |m| format!("{}@{}", m.client_id.raw(), m.host.raw()).into(),
         |m| {
-            let random =
-                m.id.raw()
-                    .strip_prefix(m.client_id.raw())
-                    .unwrap_or(m.id.raw());
+            let random = m.id.raw().strip_prefix(m.client_id.raw()).unwrap_or(m.id.raw());
             let start: String = random.trim_start_matches('-').chars().take(4).collect();
             format!("{}-{start}", m.client_id.raw()).into()
         },

@@ -79,14 +79,7 @@ impl Series {
             }
             _ => {
                 let (first, held_millis) = (at, 0);
-                push_tightly(
-                    &mut self.0,
-                    Run {
-                        value,
-                        first,
-                        held_millis,
-                    },
-                );
+                push_tightly(&mut self.0, Run { value, first, held_millis });
                 true
             }
         }
@@ -224,14 +217,8 @@ impl<T> Changes<T> {
         self.0.dedup_by(|(at, value), (kept_at, kept)| {
             same(value, kept) && at.since(*kept_at) < newest.since(*at) / 4
         });
-        let expired = self
-            .0
-            .partition_point(|(since, _)| *since <= thinning.horizon);
-        self.0.drain(
-            ..expired
-                .saturating_sub(1)
-                .max(self.0.len().saturating_sub(MOST)),
-        );
+        let expired = self.0.partition_point(|(since, _)| *since <= thinning.horizon);
+        self.0.drain(..expired.saturating_sub(1).max(self.0.len().saturating_sub(MOST)));
     }
 
     /// Returns how many old values are left.
@@ -260,10 +247,7 @@ mod tests {
     fn a_rate_needs_two_readings() {
         let window = Duration::from_secs(30);
         assert_eq!(rising(0).until(Time(0)).rate(Time(0), window), None);
-        assert_eq!(
-            rising(2).until(Time(2000)).rate(Time(2000), window),
-            Some(10.0)
-        );
+        assert_eq!(rising(2).until(Time(2000)).rate(Time(2000), window), Some(10.0));
     }
 
     #[test]
@@ -278,9 +262,6 @@ mod tests {
         assert_eq!(series.0.len(), 20 + 51);
         assert_eq!(series.thin(&thinning), old_bytes);
         let then = Time(333_000);
-        assert_eq!(
-            series.until(then).rate(then, Duration::from_secs(30)),
-            Some(10.0)
-        );
+        assert_eq!(series.until(then).rate(then, Duration::from_secs(30)), Some(10.0));
     }
 }

@@ -28,10 +28,7 @@ pub fn survey(
     let at = read.unwrap_or(group.first_seen);
     let roll = group.rolls.at(asked).unwrap_or(&nobody);
     let watched_since = group.watches.entry(at).map_or(at, |(since, ())| *since);
-    let reset = group
-        .resets
-        .entry(at)
-        .map_or(watched_since, |(since, ())| *since);
+    let reset = group.resets.entry(at).map_or(watched_since, |(since, ())| *since);
     let events = &group.events[..group.events.partition_point(|event| event.at <= asked)];
     let events = &events[events.partition_point(|event| event.at < at - EVENT_MEMORY)..];
     let rhythm = group.rhythms.at(at).copied();
@@ -58,11 +55,7 @@ pub fn survey(
         since: view.settled_since.max(reset),
         rhythm,
         // Without members there is no pool to measure, so each partition speaks for itself.
-        partition_ladder: if roll.seats.is_empty() {
-            LADDER
-        } else {
-            SHORT_LADDER
-        },
+        partition_ladder: if roll.seats.is_empty() { LADDER } else { SHORT_LADDER },
         tracks: Vec::new(),
     };
     survey.list_partitions(&mut view, roll, topics);
@@ -109,17 +102,13 @@ impl<'a> Survey<'a> {
             .commits
             .iter()
             .filter(|(_, all)| all.is_empty() || all.iter().any(|(_, s)| current(s)));
-        let mut names: Vec<&Name> = committed
-            .map(|(name, _)| name)
-            .chain(&roll.topics)
-            .collect();
+        let mut names: Vec<&Name> = committed.map(|(name, _)| name).chain(&roll.topics).collect();
         names.sort_unstable();
         names.dedup();
         for name in names {
             let topic = topics.get(name);
             let problem = topic.and_then(|topic| topic.problem.at(at)?.as_ref());
-            view.unread_topics
-                .extend(problem.map(|problem| (name.clone(), problem.clone())));
+            view.unread_topics.extend(problem.map(|problem| (name.clone(), problem.clone())));
             if problem.is_some_and(|problem| problem.obstacle == Obstacle::Missing) {
                 continue;
             }
@@ -131,31 +120,18 @@ impl<'a> Survey<'a> {
             let logs = topic.iter().flat_map(|topic| &topic.partitions);
             let logs = logs.filter(|log| is_read && log.status.at(at).is_some());
             let mut indexes: Vec<i32> = logs.map(|log| log.index).collect();
-            indexes.extend(
-                commits
-                    .iter()
-                    .filter(|(_, s)| current(s))
-                    .map(|(index, _)| *index),
-            );
+            indexes.extend(commits.iter().filter(|(_, s)| current(s)).map(|(index, _)| *index));
             if topic.is_none_or(|topic| topic.partitions.is_empty()) {
-                let held = roll
-                    .seats
-                    .iter()
-                    .flat_map(|seat| seat.assignment.iter().flatten());
+                let held = roll.seats.iter().flat_map(|seat| seat.assignment.iter().flatten());
                 indexes.extend(
-                    held.filter(|held| held.topic == *name)
-                        .flat_map(|held| &held.partitions),
+                    held.filter(|held| held.topic == *name).flat_map(|held| &held.partitions),
                 );
             }
             indexes.sort_unstable();
             indexes.dedup();
             for index in indexes {
-                let place = commits
-                    .binary_search_by_key(&index, |(index, _)| *index)
-                    .ok();
-                let series = place
-                    .map(|place| &commits[place].1)
-                    .filter(|series| current(series));
+                let place = commits.binary_search_by_key(&index, |(index, _)| *index).ok();
+                let series = place.map(|place| &commits[place].1).filter(|series| current(series));
                 let commits = series.map(|series| series.until(at)).unwrap_or_default();
                 let mut partition = PartitionView {
                     topic: name.clone(),
@@ -163,10 +139,7 @@ impl<'a> Survey<'a> {
                     committed: commits.value(),
                     commit_moved: commits.last_change().map(|(_, run)| run.first),
                     problem: problem.cloned(),
-                    flow: Flow {
-                        unknown_lags: 1,
-                        ..Flow::default()
-                    },
+                    flow: Flow { unknown_lags: 1, ..Flow::default() },
                     ..PartitionView::default()
                 };
                 let logs = topic.and_then(|topic| Some((topic, topic.partition(index)?)));
@@ -199,11 +172,8 @@ impl<'a> Survey<'a> {
         let at = self.at;
         let (status_since, status) = log.status.entry(at)?;
         partition.retention = topic.retention;
-        partition.leader = if partition.problem.is_some() {
-            Leader::NotShown
-        } else {
-            status.leader
-        };
+        partition.leader =
+            if partition.problem.is_some() { Leader::NotShown } else { status.leader };
         partition.problem = partition.problem.take().or(status.problem.clone());
         if partition.problem.is_some() {
             return None;
@@ -255,11 +225,7 @@ impl<'a> Survey<'a> {
                 || flushes_by_count(state.track.commits, flow.lag.unwrap_or_default()));
         if wait.in_all > usual && !filling {
             // A new owner has not had its chance yet, but the old commit no longer speaks for it.
-            flow.pace = if wait.span > usual {
-                Pace::Still(wait.span)
-            } else {
-                Pace::Unknown
-            };
+            flow.pace = if wait.span > usual { Pace::Still(wait.span) } else { Pace::Unknown };
             // With no cadence to go by, the next commit may yet show that it kept up.
             flow.out_rate = wait.cadence.map(|_| 0.0);
             flow.trend = flow.out_rate.and(flow.in_rate);
@@ -292,16 +258,12 @@ impl<'a> Survey<'a> {
         let own =
             own.filter(|pair| interval(pair) > usual && ends.had_work(pair[0], pair[1].first));
         let own = own.map(interval).max();
-        let step = commits
-            .last_change()
-            .map(|(old, new)| new.value.abs_diff(old.value));
+        let step = commits.last_change().map(|(old, new)| new.value.abs_diff(old.value));
         let batch = step.or(self.rhythm.map(|rhythm| rhythm.batch));
         Wait {
             span: self.at.since(from.max(state.since)),
             in_all: self.at.since(from),
-            cadence: self
-                .rhythm
-                .map(|rhythm| own.unwrap_or_default().max(rhythm.cadence)),
+            cadence: self.rhythm.map(|rhythm| own.unwrap_or_default().max(rhythm.cadence)),
             within_a_batch: batch.is_some_and(|batch| lag as f64 <= 1.3 * batch as f64),
         }
     }
@@ -311,8 +273,7 @@ impl<'a> Survey<'a> {
         let rhythm = self.rhythm?;
         let base = ends.reading_near(self.since)?.1;
         let arrival = ends.0.get(
-            ends.0
-                .partition_point(|run| run.value <= base.saturating_add(RESTING_LAG as i64)),
+            ends.0.partition_point(|run| run.value <= base.saturating_add(RESTING_LAG as i64)),
         )?;
         let span = self.at.since(arrival.first);
         Some(Wait {
@@ -324,21 +285,14 @@ impl<'a> Survey<'a> {
     }
 
     fn pool<'p>(&self, tracks: &'p [Track<'p>], since: Time, stagger: Duration) -> Pool<'p> {
-        Pool {
-            tracks,
-            now: self.at,
-            since,
-            stagger,
-        }
+        Pool { tracks, now: self.at, since, stagger }
     }
 
     fn seat_members(&self, view: &mut GroupView, roll: &Roll) {
         for (index, (seat, member)) in roll.members().enumerate() {
             let mut held = Vec::new();
             for assigned in seat.assignment.iter().flatten() {
-                let first = view
-                    .partitions
-                    .partition_point(|p| p.topic < assigned.topic);
+                let first = view.partitions.partition_point(|p| p.topic < assigned.topic);
                 let count = view.partitions[first..].partition_point(|p| p.topic == assigned.topic);
                 let topic = &mut view.partitions[first..first + count];
                 for number in &assigned.partitions {
@@ -368,28 +322,17 @@ impl<'a> Survey<'a> {
             });
         }
         // Readers outside the group may be leaving a partition out on purpose.
-        let unread = view
-            .partitions
-            .iter_mut()
-            .filter(|p| p.owner.is_none() && p.committed.is_none());
+        let unread =
+            view.partitions.iter_mut().filter(|p| p.owner.is_none() && p.committed.is_none());
         unread.for_each(|partition| partition.waiting = None);
         let all = 0..view.partitions.len();
-        let unowned: Vec<usize> = all
-            .filter(|&p| view.partitions[p].owner.is_none())
-            .collect();
+        let unowned: Vec<usize> = all.filter(|&p| view.partitions[p].owner.is_none()).collect();
         let unowned = self.pooled_flow(view, &unowned, view.cadence.unwrap_or(Duration::MAX));
         view.flow = if view.partitions.iter().any(|p| p.rival.is_some()) {
             Flow::sum(view.partitions.iter().map(|p| &p.flow))
         } else {
-            let working = view
-                .members
-                .iter()
-                .filter(|member| !member.held().is_empty());
-            let unowned = view
-                .partitions
-                .iter()
-                .any(|p| p.owner.is_none())
-                .then_some(&unowned);
+            let working = view.members.iter().filter(|member| !member.held().is_empty());
+            let unowned = view.partitions.iter().any(|p| p.owner.is_none()).then_some(&unowned);
             Flow::sum(working.map(|member| &member.flow).chain(unowned))
         };
         if view.partitions.is_empty() && (view.problem.is_some() || !view.unread_topics.is_empty())
@@ -414,14 +357,8 @@ impl<'a> Survey<'a> {
             stagger.is_zero() || partitions.iter().any(is_still) && view.cadence.is_some();
         if worth_pooling && partitions.iter().any(just_behind) {
             let tracks: Vec<Track<'a>> = states().map(|state| state.track).collect();
-            let since = states()
-                .map(|state| state.since)
-                .max()
-                .unwrap_or(self.since);
-            flow.in_rate = tracks
-                .iter()
-                .map(|track| in_rate(track.ends, self.at))
-                .sum();
+            let since = states().map(|state| state.since).max().unwrap_or(self.since);
+            flow.in_rate = tracks.iter().map(|track| in_rate(track.ends, self.at)).sum();
             let pool = self.pool(&tracks, since, stagger);
             if pool.is_behind(flow.in_rate.unwrap_or_default()) == Some(true) {
                 pool.measure(&mut flow, LADDER);
@@ -431,11 +368,7 @@ impl<'a> Survey<'a> {
     }
 
     fn capacity(&self, member: &Name, flow: &Flow) -> Capacity {
-        let shown = self
-            .group
-            .speeds
-            .get(member)
-            .filter(|(then, _)| *then <= self.at);
+        let shown = self.group.speeds.get(member).filter(|(then, _)| *then <= self.at);
         match (flow.pace, flow.out_rate, shown) {
             (Pace::Growing(_) | Pace::Draining, Some(rate), _) => Capacity::Measured(rate),
             (Pace::KeepingUp | Pace::Holding, Some(rate), Some(&(_, top))) if top >= rate => {
@@ -462,10 +395,7 @@ fn keep_up(flow: &mut Flow, lag: u64) {
         in_rate: flow.in_rate,
         out_rate: flow.in_rate,
         trend: flow.in_rate.map(|_| 0.0),
-        behind: Some(Age {
-            span: Duration::ZERO,
-            at_least: false,
-        }),
+        behind: Some(Age { span: Duration::ZERO, at_least: false }),
         pace: Pace::KeepingUp,
         ..Flow::default()
     };

@@ -52,10 +52,7 @@ impl TopicLog {
         for (place, partition) in sample.partitions.iter().flatten().enumerate() {
             let index = partition.index;
             let place = self.place(index, place).unwrap_or_else(|place| {
-                let log = PartitionLog {
-                    index,
-                    ..Default::default()
-                };
+                let log = PartitionLog { index, ..Default::default() };
                 self.partitions.insert(place, log);
                 place
             });
@@ -69,9 +66,7 @@ impl TopicLog {
     fn place(&self, index: i32, guess: usize) -> Result<usize, usize> {
         match self.partitions.get(guess) {
             Some(log) if log.index == index => Ok(guess),
-            _ => self
-                .partitions
-                .binary_search_by_key(&index, |log| log.index),
+            _ => self.partitions.binary_search_by_key(&index, |log| log.index),
         }
     }
 
@@ -87,9 +82,7 @@ impl TopicLog {
             return old != new;
         }
         sample.partitions.iter().flatten().any(|partition| {
-            let before = self
-                .partition(partition.index)
-                .and_then(|log| log.ends.latest());
+            let before = self.partition(partition.index).and_then(|log| log.ends.latest());
             matches!((before, &partition.end), (Some(run), Ok(end)) if *end < run.value / 2)
         })
     }
@@ -108,10 +101,7 @@ impl PartitionLog {
     const MOST_MARKS: usize = 256;
 
     fn record(&mut self, at: Time, sample: &PartitionSample) -> bool {
-        let status = Status {
-            leader: sample.leader,
-            problem: sample.end.as_ref().err().cloned(),
-        };
+        let status = Status { leader: sample.leader, problem: sample.end.as_ref().err().cloned() };
         let mut changed = self.status.latest() != Some(&status);
         self.status.set(at, status);
         if let Some(start) = sample.start {
@@ -127,8 +117,7 @@ impl PartitionLog {
         }
         if !sample.marks.is_empty() {
             self.marks.extend(&sample.marks);
-            self.marks
-                .sort_unstable_by_key(|mark| (mark.at, mark.offset));
+            self.marks.sort_unstable_by_key(|mark| (mark.at, mark.offset));
             self.marks.dedup();
             let extra = self.marks.len().saturating_sub(Self::MOST_MARKS);
             self.marks.drain(..extra);
@@ -139,10 +128,7 @@ impl PartitionLog {
 
     pub fn hold(&self, at: Time) -> Option<Hold> {
         let &(since, offset) = self.holds.entry(at)?;
-        Some(Hold {
-            offset: offset?,
-            since,
-        })
+        Some(Hold { offset: offset?, since })
     }
 
     /// The last transaction to have ended by `at`: where it had held readers, and when it let go.
@@ -155,20 +141,12 @@ impl PartitionLog {
     pub fn age_of(&self, offset: i64, ends: Runs<'_>, now: Time) -> Option<Age> {
         let place = ends.0.partition_point(|run| run.value <= offset);
         let run = ends.0.get(place)?;
-        let mut after = Mark {
-            at: run.first,
-            offset: run.value,
-        };
-        let mut before = ends.0[..place].last().map(|run| Mark {
-            at: run.last(),
-            offset: run.value,
-        });
+        let mut after = Mark { at: run.first, offset: run.value };
+        let mut before =
+            ends.0[..place].last().map(|run| Mark { at: run.last(), offset: run.value });
         if before.is_none() {
             let later = self.marks.iter().find(|mark| mark.offset > offset);
-            after = later
-                .copied()
-                .filter(|mark| mark.at < after.at)
-                .unwrap_or(after);
+            after = later.copied().filter(|mark| mark.at < after.at).unwrap_or(after);
             before = self
                 .marks
                 .iter()
@@ -178,10 +156,7 @@ impl PartitionLog {
         let least = now.since(after.at);
         // A mark at the record itself carries its timestamp.
         if let Some(mark) = before.filter(|mark| place == 0 && mark.offset == offset) {
-            return Some(Age {
-                span: now.since(mark.at),
-                at_least: false,
-            });
+            return Some(Age { span: now.since(mark.at), at_least: false });
         }
         // Traffic inside a wide bracket is unknown, so only its near side is certain.
         let narrow =
@@ -191,15 +166,11 @@ impl PartitionLog {
                 let share = (after.offset.abs_diff(offset) - 1) as f64
                     / after.offset.abs_diff(before.offset) as f64;
                 let span = least + after.at.since(before.at).mul_f64(share.clamp(0.0, 1.0));
-                Some(Age {
-                    span,
-                    at_least: false,
-                })
+                Some(Age { span, at_least: false })
             }
-            None => (least >= Duration::from_secs(1)).then_some(Age {
-                span: least,
-                at_least: true,
-            }),
+            None => {
+                (least >= Duration::from_secs(1)).then_some(Age { span: least, at_least: true })
+            }
         }
     }
 }

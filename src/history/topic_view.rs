@@ -72,17 +72,11 @@ impl History {
 
     /// Each group with each topic that it reads.
     fn readings(&self, at: Time) -> impl Iterator<Item = (&Name, &Name)> {
-        let groups = self
-            .groups
-            .iter()
-            .filter(move |(_, group)| group.exists(at));
+        let groups = self.groups.iter().filter(move |(_, group)| group.exists(at));
         groups.flat_map(move |(id, group)| {
             let subscribed = group.rolls.at(at).map_or(&[][..], |roll| &roll.topics);
             let committed = group.commits.keys().filter(|_| subscribed.is_empty());
-            subscribed
-                .iter()
-                .chain(committed)
-                .map(move |topic| (id, topic))
+            subscribed.iter().chain(committed).map(move |topic| (id, topic))
         })
     }
 }

@@ -110,10 +110,7 @@ pub struct PartitionView {
 
 impl PartitionView {
     pub fn id(&self) -> PartitionId {
-        PartitionId {
-            topic: self.topic.clone(),
-            partition: self.partition,
-        }
+        PartitionId { topic: self.topic.clone(), partition: self.partition }
     }
 }
 
@@ -167,18 +164,12 @@ impl GroupView {
         let members = (0..counts.len()).filter(|&m| counts[m] > 0 && whole(m));
         let rest = partitions.iter().map(|&p| &self.partitions[p]);
         let rest = rest.filter(|p| !p.owner.is_some_and(whole));
-        Flow::sum(
-            members
-                .map(|m| &self.members[m].flow)
-                .chain(rest.map(|p| &p.flow)),
-        )
+        Flow::sum(members.map(|m| &self.members[m].flow).chain(rest.map(|p| &p.flow)))
     }
 
     pub fn find(&self, id: &PartitionId) -> Option<usize> {
         let key = (&id.topic, id.partition);
-        (self.partitions)
-            .binary_search_by(|p| (&p.topic, p.partition).cmp(&key))
-            .ok()
+        (self.partitions).binary_search_by(|p| (&p.topic, p.partition).cmp(&key)).ok()
     }
 
     /// The partitions, one slice a topic.

@@ -73,10 +73,7 @@ pub enum GroupState {
 impl GroupState {
     pub fn is_rebalancing(self) -> bool {
         use GroupState::{Assigning, CompletingRebalance, PreparingRebalance, Reconciling};
-        matches!(
-            self,
-            PreparingRebalance | CompletingRebalance | Assigning | Reconciling
-        )
+        matches!(self, PreparingRebalance | CompletingRebalance | Assigning | Reconciling)
     }
 
     pub fn name(self) -> &'static str {

@@ -39,10 +39,7 @@ impl Selection {
         let compile = |texts: &[String]| -> Result<Vec<Pattern>> {
             texts.iter().map(|text| Pattern::new(text)).collect()
         };
-        Ok(Self {
-            groups: compile(groups)?,
-            topics: compile(topics)?,
-        })
+        Ok(Self { groups: compile(groups)?, topics: compile(topics)? })
     }
 
     pub fn is_everything(&self) -> bool {

@@ -38,9 +38,7 @@ impl GroupPart<'_> {
         blocks.extend(urgent.map(|finding| Block::Lead(finding.title.clone())));
         blocks.push(Block::Lines(self.facts()));
         let mut load = Some(self.load());
-        let causes = diagnosis
-            .findings
-            .chunk_by(|_, next| next.caused_by.is_some());
+        let causes = diagnosis.findings.chunk_by(|_, next| next.caused_by.is_some());
         for (index, chain) in causes.enumerate() {
             let (finding, consequences) = (&chain[0], &chain[1..]);
             if index > 0 {
@@ -84,11 +82,7 @@ impl GroupPart<'_> {
             Roster::Hidden => "consumers not visible".into(),
         };
         let mut shape = vec![members, plural(view.partitions.len(), "partition")];
-        shape.extend(
-            view.assignor
-                .as_ref()
-                .map(|name| format!("assignor {name}")),
-        );
+        shape.extend(view.assignor.as_ref().map(|name| format!("assignor {name}")));
         shape.push(format!("state {}", view.state.name()));
         let mut facts = vec![flow(&view.flow), shape.join(", ")];
         if let Some(why) = &view.problem {
@@ -111,49 +105,33 @@ impl GroupPart<'_> {
         }
         let (shown, rest) = members.split_at(limit.min(members.len()));
         // Until traffic is measured, the bar shows how many partitions each holds.
-        let measured = shown
-            .iter()
-            .any(|m| m.flow.in_rate.is_some_and(|rate| rate > 0.0));
+        let measured = shown.iter().any(|m| m.flow.in_rate.is_some_and(|rate| rate > 0.0));
         let weight = |m: &MemberView| match measured {
             true => m.flow.in_rate.unwrap_or(0.0),
             false => m.held().len() as f64,
         };
-        let heaviest = members
-            .iter()
-            .map(|m| weight(m))
-            .fold(f64::MIN_POSITIVE, f64::max);
+        let heaviest = members.iter().map(|m| weight(m)).fold(f64::MIN_POSITIVE, f64::max);
         let row = |member: &&MemberView| {
             let held = match &member.partitions {
                 Some(held) if held.is_empty() => "idle".into(),
                 held => known(held.as_ref(), |held| exact(held.len() as u64)),
             };
             let bar = "█".repeat((weight(member) / heaviest * BAR_WIDTH).ceil() as usize);
-            [
-                vec![member.label.to_string(), held, bar],
-                flow_cells(&member.flow),
-            ]
-            .concat()
+            [vec![member.label.to_string(), held, bar], flow_cells(&member.flow)].concat()
         };
-        let first = [
-            Column::Flexible("Consumer"),
-            Column::Number("Partitions"),
-            Column::Words("Load"),
-        ];
+        let first =
+            [Column::Flexible("Consumer"), Column::Number("Partitions"), Column::Words("Load")];
         let mut blocks = vec![Block::Table(Table {
             columns: [first, FLOW_COLUMNS].concat(),
             rows: shown.iter().map(row).collect(),
         })];
-        blocks.extend(
-            match rest.iter().filter(|member| member.is_idle()).count() {
-                0 => left_out(rest.len(), "more consumer"),
-                idle => {
-                    let more = plural(rest.len(), "more consumer");
-                    Some(Block::Lines(vec![format!(
-                        "and {more}, {idle} of them idle (see --all)"
-                    )]))
-                }
-            },
-        );
+        blocks.extend(match rest.iter().filter(|member| member.is_idle()).count() {
+            0 => left_out(rest.len(), "more consumer"),
+            idle => {
+                let more = plural(rest.len(), "more consumer");
+                Some(Block::Lines(vec![format!("and {more}, {idle} of them idle (see --all)")]))
+            }
+        });
         blocks
     }
 
@@ -163,18 +141,13 @@ impl GroupPart<'_> {
         partitions.sort_by_key(|partition| Reverse(partition.flow.lag));
         let limit = self.report.limit(PARTITIONS_SHOWN);
         let (shown, rest) = partitions.split_at(limit.min(partitions.len()));
-        let rows = shown
-            .iter()
-            .map(|p| [vec![p.id().to_string()], flow_cells(&p.flow)].concat());
+        let rows = shown.iter().map(|p| [vec![p.id().to_string()], flow_cells(&p.flow)].concat());
         let table = Block::Table(Table {
             columns: [&[Column::Flexible("Partition")][..], &FLOW_COLUMNS].concat(),
             rows: rows.collect(),
         });
         let table = (!shown.is_empty()).then_some(table);
-        table
-            .into_iter()
-            .chain(left_out(rest.len(), "more partition"))
-            .collect()
+        table.into_iter().chain(left_out(rest.len(), "more partition")).collect()
     }
 
     /// Whether a change of assignor or size that we watched did what its plan predicts.
@@ -187,9 +160,7 @@ impl GroupPart<'_> {
         vec![
             Block::Field("Changed", format!("At {at} UTC: {change}. {verdict}")),
             Block::Table(Table {
-                columns: ["Measure", "Before", "Predicted", "After"]
-                    .map(Column::Flexible)
-                    .into(),
+                columns: ["Measure", "Before", "Predicted", "After"].map(Column::Flexible).into(),
                 rows: rows
                     .map(|row| vec![row.label.into(), row.before, row.predicted, row.after])
                     .collect(),
@@ -221,26 +192,12 @@ impl GroupPart<'_> {
         }
         if earlier > 0 {
             let (left_out, until) = (plural(earlier, "event"), events[earlier - 1].at);
-            moments.push((
-                events[0].at,
-                format!("{left_out} from here to {until}, not listed"),
-            ));
+            moments.push((events[0].at, format!("{left_out} from here to {until}, not listed")));
         }
-        moments.extend(
-            events[earlier..]
-                .iter()
-                .map(|event| (event.at, event.change.to_string())),
-        );
-        for episode in monitor
-            .episodes(id)
-            .iter()
-            .filter(|episode| episode.opened <= now)
-        {
+        moments.extend(events[earlier..].iter().map(|event| (event.at, event.change.to_string())));
+        for episode in monitor.episodes(id).iter().filter(|episode| episode.opened <= now) {
             let rule = episode.finding.rule;
-            moments.push((
-                episode.finding.since,
-                format!("began: {}", titled(&episode.finding)),
-            ));
+            moments.push((episode.finding.since, format!("began: {}", titled(&episode.finding))));
             let cleared = episode.cleared.filter(|at| *at <= now);
             moments.extend(cleared.map(|at| (at, format!("cleared: {rule}"))));
         }
@@ -257,18 +214,11 @@ impl GroupPart<'_> {
     }
 }
 
-const FLOW_COLUMNS: [Column; 3] = [
-    Column::Number("In/s"),
-    Column::Number("Out/s"),
-    Column::Number("Lag"),
-];
+const FLOW_COLUMNS: [Column; 3] =
+    [Column::Number("In/s"), Column::Number("Out/s"), Column::Number("Lag")];
 
 fn flow_cells(flow: &Flow) -> Vec<String> {
-    vec![
-        known(flow.in_rate, speed),
-        known(flow.out_rate, speed),
-        known(flow.lag, count),
-    ]
+    vec![known(flow.in_rate, speed), known(flow.out_rate, speed), known(flow.lag, count)]
 }
 
 fn flow(flow: &Flow) -> String {
@@ -278,16 +228,9 @@ fn flow(flow: &Flow) -> String {
     }
     let mut parts = vec![lag];
     if flow.lag.is_some() && flow.unknown_lags > 0 {
-        parts.push(format!(
-            "unknown on {}",
-            plural(flow.unknown_lags, "partition")
-        ));
+        parts.push(format!("unknown on {}", plural(flow.unknown_lags, "partition")));
     }
-    parts.extend(
-        flow.behind
-            .filter(|age| !age.span.is_zero())
-            .map(|age| format!("{age} behind")),
-    );
+    parts.extend(flow.behind.filter(|age| !age.span.is_zero()).map(|age| format!("{age} behind")));
     parts.extend(flow.in_rate.map(|speed| format!("in {}", rate(speed))));
     parts.extend(flow.out_rate.map(|speed| format!("out {}", rate(speed))));
     if let CatchUp::In(time) = flow.catch_up() {
@@ -297,12 +240,7 @@ fn flow(flow: &Flow) -> String {
 }
 
 fn titled(finding: &Finding) -> String {
-    format!(
-        "{} ({}, {})",
-        finding.title,
-        finding.rule,
-        finding.severity.name()
-    )
+    format!("{} ({}, {})", finding.title, finding.rule, finding.severity.name())
 }
 
 fn list(label: &'static str, items: impl IntoIterator<Item = String>) -> Option<Block> {
@@ -326,10 +264,8 @@ pub fn cause(report: &Report, finding: &Finding, purpose: Purpose) -> Vec<Block>
     if finding.confidence != Confidence::High {
         about.push(format!("{} confidence", finding.confidence.name()));
     }
-    let mut blocks = vec![
-        Block::Field("Cause", about.join(", ")),
-        Block::Field("Why", finding.why.clone()),
-    ];
+    let mut blocks =
+        vec![Block::Field("Cause", about.join(", ")), Block::Field("Why", finding.why.clone())];
     blocks.extend(list("Evidence", finding.evidence.clone()));
     if purpose == Purpose::HandOver && !finding.ruled_out.is_empty() {
         blocks.push(Block::Field("Ruled out", finding.ruled_out.join(", ")));
@@ -345,21 +281,14 @@ pub fn remedy(fix: String, steps: Vec<Step>) -> impl Iterator<Item = Block> {
 
 /// What could not be read of a group that could, a line for each reason.
 pub fn unread(view: &GroupView) -> Vec<String> {
-    let topics = view
-        .unread_topics
-        .iter()
-        .map(|(topic, why)| (&why.reason, topic.to_string()));
+    let topics = view.unread_topics.iter().map(|(topic, why)| (&why.reason, topic.to_string()));
     let partitions = (view.partitions.iter())
         .filter_map(|p| Some((&p.problem.as_ref()?.reason, p.id().to_string())));
     let mut items: Vec<_> = topics.chain(partitions).collect();
     items.sort_by_key(|(why, _)| *why);
     let reasons = items.chunk_by(|a, b| a.0 == b.0);
     let line = |same: &[(_, String)]| {
-        format!(
-            "{}: {}",
-            figures::list(same.iter().map(|i| &i.1)),
-            same[0].0
-        )
+        format!("{}: {}", figures::list(same.iter().map(|i| &i.1)), same[0].0)
     };
     reasons.map(line).collect()
 }

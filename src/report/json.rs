@@ -66,13 +66,10 @@ impl Serialize for Groups<'_> {
 
 impl Report<'_> {
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        let cluster_findings = self
-            .cluster_findings
-            .iter()
-            .map(|cause| shape::ClusterFinding {
-                finding: self.finding_json(&cause.finding, None, None),
-                groups: cause.groups.iter().map(Name::raw).collect(),
-            });
+        let cluster_findings = self.cluster_findings.iter().map(|cause| shape::ClusterFinding {
+            finding: self.finding_json(&cause.finding, None, None),
+            groups: cause.groups.iter().map(Name::raw).collect(),
+        });
         let document = shape::Document {
             schema: 1,
             source: shape::Source {
@@ -115,9 +112,7 @@ impl Report<'_> {
             rule: pending.rule,
             waiting_for: &pending.waiting_for,
         });
-        let state = view
-            .map(|view| view.state)
-            .filter(|state| *state != GroupState::Unknown);
+        let state = view.map(|view| view.state).filter(|state| *state != GroupState::Unknown);
         shape::Group {
             id: summary.id.raw(),
             health: diagnosis.health.name().replace(' ', "-"),
@@ -139,9 +134,7 @@ impl Report<'_> {
             partitions: view.map_or(Vec::new(), |view| partitions(&view.partitions)),
             leftovers: view.map_or(Vec::new(), |view| partitions(&view.leftovers)),
             unread: view.map(group::unread).unwrap_or_default(),
-            findings: open
-                .map(|finding| self.finding_json(finding, view, None))
-                .collect(),
+            findings: open.map(|finding| self.finding_json(finding, view, None)).collect(),
             cleared: cleared
                 .map(|past| self.finding_json(&past.finding, None, past.cleared))
                 .collect(),
@@ -240,10 +233,7 @@ mod tests {
     fn controls_are_escaped_and_read_back_the_same() {
         let name = "a\x1b\x7f\u{9b}\u{202e}注🦀\"";
         let json = to_json(&name);
-        assert_eq!(
-            json,
-            "\"a\\u001b\\u007f\\u009b\\u202e\\u6ce8\\ud83e\\udd80\\\"\"\n"
-        );
+        assert_eq!(json, "\"a\\u001b\\u007f\\u009b\\u202e\\u6ce8\\ud83e\\udd80\\\"\"\n");
         assert_eq!(serde_json::from_str::<String>(&json).unwrap(), name);
     }
 }

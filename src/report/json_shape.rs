@@ -6,9 +6,7 @@ use serde::Serialize;
 
 /// The JSON Schema of the report.
 pub fn json_schema() -> String {
-    let generator = SchemaSettings::draft2020_12()
-        .for_serialize()
-        .into_generator();
+    let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     super::to_json(&generator.into_root_schema_for::<Document<Vec<Group>>>())
 }
 

@@ -54,10 +54,7 @@ fn table(Table { columns, rows }: &Table) -> String {
         row(columns.iter().map(|column| column.title().into()).collect()),
         row(columns.iter().map(rule).collect()),
     ];
-    lines.extend(
-        rows.iter()
-            .map(|cells| row(cells.iter().map(|c| plain(c)).collect())),
-    );
+    lines.extend(rows.iter().map(|cells| row(cells.iter().map(|c| plain(c)).collect())));
     lines.join("\n")
 }
 
@@ -116,18 +113,9 @@ mod tests {
     #[test]
     fn markup_in_names_is_inert_and_ordinary_text_is_untouched() {
         for (text, written) in [
-            (
-                "order_events:3 is at +200/s (1.5x).",
-                "order_events:3 is at +200/s (1.5x).",
-            ),
-            (
-                "![x](http://a.b) <img> a|b",
-                r"!\[x\](http\://a.b) \<img\> a\|b",
-            ),
-            (
-                "__a__ *b* `c` www.d.e #1 &lt;",
-                r"\_\_a\_\_ \*b\* \`c\` www\.d.e \#1 \&lt;",
-            ),
+            ("order_events:3 is at +200/s (1.5x).", "order_events:3 is at +200/s (1.5x)."),
+            ("![x](http://a.b) <img> a|b", r"!\[x\](http\://a.b) \<img\> a\|b"),
+            ("__a__ *b* `c` www.d.e #1 &lt;", r"\_\_a\_\_ \*b\* \`c\` www\.d.e \#1 \&lt;"),
             ("> quote", r"\> quote"),
             ("- item", r"\- item"),
             ("---", r"\---"),

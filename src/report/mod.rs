@@ -71,9 +71,7 @@ impl<'a> Report<'a> {
             cluster_findings.retain(|cause| cause.groups.contains(id));
         }
         let cluster_problem = history.cluster(at).and_then(|cluster| match cluster {
-            Err(why) => Some(format!(
-                "The cluster did not answer, so all this is stale: {why}"
-            )),
+            Err(why) => Some(format!("The cluster did not answer, so all this is stale: {why}")),
             Ok(cluster) => {
                 (cluster.unlisted.as_ref()).map(|why| format!("This may not be all: {why}"))
             }
@@ -96,15 +94,9 @@ impl<'a> Report<'a> {
 
     /// The worst severity among the open findings.
     pub fn worst(&self) -> Option<Severity> {
-        let of_groups = self
-            .groups
-            .iter()
-            .flat_map(|group| &group.diagnosis.findings);
+        let of_groups = self.groups.iter().flat_map(|group| &group.diagnosis.findings);
         let of_cluster = self.cluster_findings.iter().map(|cause| &cause.finding);
-        of_groups
-            .chain(of_cluster)
-            .map(|finding| finding.severity)
-            .max()
+        of_groups.chain(of_cluster).map(|finding| finding.severity).max()
     }
 
     pub fn text(&self, style: TextStyle) -> String {
@@ -151,9 +143,9 @@ impl<'a> Report<'a> {
             _ if self.is_undecided(group) || group.problem.is_some() => false,
             Health::Unknown => false,
             // An alarm outranks "unknown", and so would hide it.
-            Health::Warning | Health::Critical => self
-                .view(group)
-                .is_some_and(|view| group::unread(&view).is_empty()),
+            Health::Warning | Health::Critical => {
+                self.view(group).is_some_and(|view| group::unread(&view).is_empty())
+            }
             Health::Healthy | Health::Info | Health::TooEarly => true,
         }
     }

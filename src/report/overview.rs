@@ -25,10 +25,7 @@ pub fn document(report: &Report, purpose: Purpose) -> Vec<Block> {
     let mut explained: FxHashSet<(&Name, &str)> = FxHashSet::default();
     for cause in &report.cluster_findings {
         let finding = &cause.finding;
-        blocks.push(Block::Subject(
-            finding.severity.into(),
-            "the cluster".into(),
-        ));
+        blocks.push(Block::Subject(finding.severity.into(), "the cluster".into()));
         blocks.push(Block::Lead(finding.title.clone()));
         let hurt = plural(cause.groups.len(), "group");
         blocks.push(Block::Lines(vec![format!(
@@ -48,11 +45,7 @@ pub fn document(report: &Report, purpose: Purpose) -> Vec<Block> {
     let mut more_to_say = false;
     for summary in &report.groups {
         let said_above = |rule: &str| explained.contains(&(&summary.id, rule));
-        let mut causes = summary
-            .diagnosis
-            .findings
-            .iter()
-            .filter(|f| f.caused_by.is_none());
+        let mut causes = summary.diagnosis.findings.iter().filter(|f| f.caused_by.is_none());
         let has_own_cause = causes.any(|finding| !said_above(finding.rule));
         let few = report.groups.len() <= report.limit(GROUPS_IN_DETAIL);
         let wanted = report.groups.len() == 1
@@ -63,15 +56,7 @@ pub fn document(report: &Report, purpose: Purpose) -> Vec<Block> {
             && let Some(view) = report.view(summary)
         {
             room -= 1;
-            details.extend(
-                GroupPart {
-                    report,
-                    summary,
-                    view,
-                    purpose,
-                }
-                .blocks(said_above),
-            );
+            details.extend(GroupPart { report, summary, view, purpose }.blocks(said_above));
             continue;
         }
         more_to_say |= has_own_cause;
@@ -87,40 +72,25 @@ pub fn document(report: &Report, purpose: Purpose) -> Vec<Block> {
         blocks.extend(list(report, "In trouble", &alarms));
     }
     blocks.extend(details);
-    for (heading, groups) in ["Cannot tell", "Worth knowing", "No finding"]
-        .iter()
-        .zip(&calm)
-    {
+    for (heading, groups) in ["Cannot tell", "Worth knowing", "No finding"].iter().zip(&calm) {
         blocks.extend(list(report, heading, groups));
     }
     let needs_brokers = blocks.iter().any(|block| {
         matches!(block, Block::Steps(steps) if steps.iter().flat_map(|step| &step.code).any(|code| code.contains("$BOOTSTRAP")))
     });
     let notes = report.origin.notes.iter();
-    let requests: Vec<Step> = notes
-        .filter_map(|note| request(report.origin, note))
-        .collect();
+    let requests: Vec<Step> = notes.filter_map(|note| request(report.origin, note)).collect();
     if !requests.is_empty() {
-        blocks.extend([
-            Block::Heading("To learn more".into()),
-            Block::Steps(requests),
-        ]);
+        blocks.extend([Block::Heading("To learn more".into()), Block::Steps(requests)]);
     }
     let hints = [
         (
             more_to_say,
             "Add -g GROUP for another group's evidence and steps, or --all for every one.",
         ),
-        (
-            needs_brokers,
-            "Before you run a command above, set BOOTSTRAP to a broker's host:port.",
-        ),
+        (needs_brokers, "Before you run a command above, set BOOTSTRAP to a broker's host:port."),
     ];
-    let hints: Vec<String> = hints
-        .iter()
-        .filter(|hint| hint.0)
-        .map(|hint| hint.1.into())
-        .collect();
+    let hints: Vec<String> = hints.iter().filter(|hint| hint.0).map(|hint| hint.1.into()).collect();
     blocks.extend((!hints.is_empty()).then_some(Block::Footer(hints)));
     blocks
 }
@@ -141,33 +111,17 @@ fn opening(report: &Report) -> Vec<Block> {
             watched => format!("Watched for {}, until {when}", span(watched)),
         });
     }
-    let undecided = report
-        .groups
-        .iter()
-        .filter(|group| report.is_undecided(group))
-        .count();
+    let undecided = report.groups.iter().filter(|group| report.is_undecided(group)).count();
     if undecided > 0 && origin.kind != OriginKind::Paste {
-        lines.push(format!(
-            "Judging {} takes a longer watch",
-            plural(undecided, "group")
-        ));
+        lines.push(format!("Judging {} takes a longer watch", plural(undecided, "group")));
     }
     lines.extend(report.cluster_problem.clone());
-    let notes = origin
-        .notes
-        .iter()
-        .filter(|note| request(origin, note).is_none());
+    let notes = origin.notes.iter().filter(|note| request(origin, note).is_none());
     lines.extend(notes.map(Name::to_string));
 
     let mut blocks = Vec::new();
 
-    let losing = figures::list(
-        report
-            .groups
-            .iter()
-            .filter(loses_data)
-            .map(|group| &group.id),
-    );
+    let losing = figures::list(report.groups.iter().filter(loses_data).map(|group| &group.id));
     let title = format!("whylag: {} ({kind})", origin.label);
     blocks.push(Block::Title(match losing.as_str() {
         "" => title,
@@ -180,9 +134,7 @@ fn opening(report: &Report) -> Vec<Block> {
 /// A note on pasted text that ends in the command to run, which must not be wrapped.
 fn request(origin: &Origin, note: &Name) -> Option<Step> {
     let note = note.printable();
-    let (words, command) = note
-        .split_once(": ")
-        .filter(|_| origin.kind == OriginKind::Paste)?;
+    let (words, command) = note.split_once(": ").filter(|_| origin.kind == OriginKind::Paste)?;
     let program = command.split(' ').next()?;
     let is_command = ["kafka-consumer-groups.sh", "rpk", "whylag"].contains(&program);
     is_command.then(|| Step::say(format!("{words}:")).with(command))
@@ -200,11 +152,7 @@ fn tally(groups: &[GroupSummary]) -> String {
     healths.sort_by(|a, b| b.cmp(a));
     let kinds = healths.chunk_by(|a, b| a == b);
     let kinds = kinds.map(|same| format!("{} {}", exact(same.len() as u64), same[0].name()));
-    format!(
-        "{}: {}",
-        plural(groups.len(), "group"),
-        kinds.collect::<Vec<_>>().join(", ")
-    )
+    format!("{}: {}", plural(groups.len(), "group"), kinds.collect::<Vec<_>>().join(", "))
 }
 
 fn list(report: &Report, heading: &str, groups: &[&GroupSummary]) -> Vec<Block> {
@@ -223,16 +171,8 @@ fn list(report: &Report, heading: &str, groups: &[&GroupSummary]) -> Vec<Block> 
             words += &format!(" (earlier: {})", episode.finding.rule);
         }
         let lag = group.pulse.and_then(|pulse| pulse.flow.lag);
-        let stale = if group.problem.is_some() && lag.is_some() {
-            "was "
-        } else {
-            ""
-        };
-        vec![
-            group.id.to_string(),
-            format!("{stale}{}", known(lag, count)),
-            words,
-        ]
+        let stale = if group.problem.is_some() && lag.is_some() { "was " } else { "" };
+        vec![group.id.to_string(), format!("{stale}{}", known(lag, count)), words]
     };
     let heading = Block::Heading(format!("{heading} ({})", exact(groups.len() as u64)));
     let mut blocks = vec![

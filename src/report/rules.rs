@@ -53,12 +53,7 @@ fn parts(rule: &Rule) -> [(&'static str, &'static str); 5] {
 pub fn rule_list(width: usize) -> String {
     let column = RULES.iter().map(|rule| rule.id.len()).max().unwrap_or(0) + 2;
     let line = |rule: &&Rule| {
-        let line = wrap(
-            rule.summary,
-            width,
-            &format!("{:column$}", rule.id),
-            &" ".repeat(column),
-        );
+        let line = wrap(rule.summary, width, &format!("{:column$}", rule.id), &" ".repeat(column));
         format!("{}\n", line.trim_end())
     };
     let lines: String = RULES.iter().map(line).collect();
@@ -69,11 +64,7 @@ pub fn rule_page(rule: &Rule, width: usize) -> String {
     let title = wrap(&format!("{}: {}", rule.id, rule.summary), width, "", "  ");
     let mut page = format!("{}\n", title.trim_end());
     for (heading, text) in parts(rule) {
-        let _ = writeln!(
-            page,
-            "\n{heading}\n{}",
-            wrap(text, width, "  ", "  ").trim_end()
-        );
+        let _ = writeln!(page, "\n{heading}\n{}", wrap(text, width, "  ", "  ").trim_end());
     }
     page + &format!("\nSee it: whylag --demo={}\n", rule.id)
 }

@@ -26,11 +26,7 @@ pub fn wrap(text: &str, width: usize, first_indent: &str, next_indent: &str) -> 
 }
 
 pub fn render(blocks: &[Block], style: TextStyle) -> String {
-    let mut page = Page {
-        style,
-        indent: "",
-        text: String::new(),
-    };
+    let mut page = Page { style, indent: "", text: String::new() };
     let mut previous = None;
     for block in blocks {
         match (previous.replace(block), block) {
@@ -51,10 +47,7 @@ pub fn render(blocks: &[Block], style: TextStyle) -> String {
                     Health::Warning => "1;33",
                     _ => "1",
                 };
-                page.strong(
-                    &format!("{}  {subject}", health.name().to_uppercase()),
-                    code,
-                );
+                page.strong(&format!("{}  {subject}", health.name().to_uppercase()), code);
                 page.indent = INDENT;
             }
             Block::Heading(heading) => {
@@ -112,12 +105,7 @@ impl Page {
 
     fn hang(&mut self, label: &str, text: &str) {
         let first = format!("{}{label}", self.indent);
-        self.line(&wrap(
-            text,
-            self.style.width,
-            &first,
-            &" ".repeat(first.len()),
-        ));
+        self.line(&wrap(text, self.style.width, &first, &" ".repeat(first.len())));
     }
 
     fn steps(&mut self, steps: &[Step]) {
@@ -140,24 +128,16 @@ impl Page {
         let room = (self.style.width).saturating_sub(self.indent.len() + 2 * (columns.len() - 1));
         let flexible =
             |(index, _): &(usize, &usize)| matches!(columns[*index], Column::Flexible(_));
-        widths
-            .iter_mut()
-            .for_each(|width| *width = room.min(*width));
+        widths.iter_mut().for_each(|width| *width = room.min(*width));
         while widths.iter().sum::<usize>() > room
-            && let Some((index, 13..)) = widths
-                .iter()
-                .enumerate()
-                .filter(flexible)
-                .max_by_key(|c| c.1)
+            && let Some((index, 13..)) =
+                widths.iter().enumerate().filter(flexible).max_by_key(|c| c.1)
         {
             widths[index] -= 1;
         }
         for row in all() {
-            let cells: Vec<_> = row
-                .iter()
-                .zip(&widths)
-                .map(|(cell, width)| textwrap::wrap(cell, *width))
-                .collect();
+            let cells: Vec<_> =
+                row.iter().zip(&widths).map(|(cell, width)| textwrap::wrap(cell, *width)).collect();
             for depth in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
                 let mut line = self.indent.to_owned();
                 for ((cell, width), column) in cells.iter().zip(&widths).zip(columns) {

@@ -199,15 +199,10 @@ impl Dashboard {
             (self.trail.place() == Place::Finding).then(|| self.trail.finding(&self.store));
         let has_clients = in_view.flatten().is_some_and(|(id, index)| {
             let group = self.store.group(&id);
-            group
-                .iter()
-                .any(|group| self.store.advice(group, index).depends_on_client)
+            group.iter().any(|group| self.store.advice(group, index).depends_on_client)
         });
         let findings = |id: &Name| self.store.diagnosis(id).findings.len();
-        let from_file = matches!(
-            self.store.origin.kind,
-            OriginKind::Recording | OriginKind::Paste
-        );
+        let from_file = matches!(self.store.origin.kind, OriginKind::Recording | OriginKind::Paste);
         let situation = Situation {
             place: self.trail.place(),
             has_clock: self.store.has_clock(),
@@ -222,10 +217,7 @@ impl Dashboard {
         if self.look.ascii {
             // Their stand-ins would read as other keys.
             for key in &mut keys {
-                key.name = key
-                    .name
-                    .replace("←→", "left/right")
-                    .replace("↑↓", "up/down");
+                key.name = key.name.replace("←→", "left/right").replace("↑↓", "up/down");
             }
         }
         keys
@@ -249,9 +241,7 @@ impl Dashboard {
                 self.effects.push(Effect::Request(Request::SaveRecording));
                 self.notify("Saving the recording…");
             }
-            Action::Report => self
-                .effects
-                .extend(handover::report(store, self.trail.group())),
+            Action::Report => self.effects.extend(handover::report(store, self.trail.group())),
             Action::Copy => match self
                 .trail
                 .finding(store)
@@ -263,11 +253,7 @@ impl Dashboard {
                 }
                 None => self.notify("There are no steps to copy"),
             },
-            Action::Client => self
-                .trail
-                .group()
-                .into_iter()
-                .for_each(|id| store.switch_client(id)),
+            Action::Client => self.trail.group().into_iter().for_each(|id| store.switch_client(id)),
             Action::Companion(key) => self.with_companion(|companion, monitor| {
                 companion.press(key, monitor);
                 true

@@ -21,19 +21,13 @@ pub struct LastRead {
 
 impl From<&GroupView> for LastRead {
     fn from(view: &GroupView) -> Self {
-        Self {
-            failed: view.problem.is_some(),
-            at: Some(view.at),
-        }
+        Self { failed: view.problem.is_some(), at: Some(view.at) }
     }
 }
 
 impl From<&GroupSummary> for LastRead {
     fn from(group: &GroupSummary) -> Self {
-        Self {
-            failed: group.problem.is_some(),
-            at: group.pulse.map(|pulse| pulse.at),
-        }
+        Self { failed: group.problem.is_some(), at: group.pulse.map(|pulse| pulse.at) }
     }
 }
 
@@ -58,24 +52,14 @@ impl Store {
         };
         let unlisted =
             (cluster.unlisted.iter()).map(|why| format!("Some groups may be missing: {why}"));
-        let troubled = |broker: &Broker| {
-            Some(format!(
-                "Broker {}: {}",
-                broker.id,
-                broker.trouble.as_ref()?
-            ))
-        };
-        unlisted
-            .chain(cluster.brokers.iter().filter_map(troubled))
-            .collect()
+        let troubled =
+            |broker: &Broker| Some(format!("Broker {}: {}", broker.id, broker.trouble.as_ref()?));
+        unlisted.chain(cluster.brokers.iter().filter_map(troubled)).collect()
     }
 
     /// Whether no broker answers, or samples have stopped coming.
     pub fn is_cut_off(&self) -> bool {
-        self.outage().is_some()
-            || self
-                .time()
-                .is_some_and(|last| self.age(last) > self.patience())
+        self.outage().is_some() || self.time().is_some_and(|last| self.age(last) > self.patience())
     }
 
     pub fn is_stale(&self, group: impl Into<LastRead>) -> bool {

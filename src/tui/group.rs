@@ -45,16 +45,8 @@ impl Group {
             }
         }
         let numbered = view.by_topic().enumerate();
-        let topic_numbers = numbered
-            .flat_map(|(number, topic)| std::iter::repeat_n(number, topic.len()))
-            .collect();
-        Self {
-            view,
-            diagnosis,
-            notes,
-            member_blame,
-            partition_blame,
-            topic_numbers,
-        }
+        let topic_numbers =
+            numbered.flat_map(|(number, topic)| std::iter::repeat_n(number, topic.len())).collect();
+        Self { view, diagnosis, notes, member_blame, partition_blame, topic_numbers }
     }
 }

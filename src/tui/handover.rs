@@ -16,11 +16,7 @@ pub fn steps(store: &Store, id: &Name, index: usize) -> Option<String> {
     let group = group.as_ref().as_ref()?;
     let finding = group.diagnosis.findings.get(index)?;
     let advice = store.advice(group, index);
-    let label = if store.origin.kind == OriginKind::Simulated {
-        " (simulated)"
-    } else {
-        ""
-    };
+    let label = if store.origin.kind == OriginKind::Simulated { " (simulated)" } else { "" };
     let mut text = format!("{id}{label}: {}\n\nFix: {}\n", finding.title, advice.fix);
     for (number, step) in (1..).zip(&advice.steps) {
         let _ = writeln!(text, "\n{number}. {}", step.text);
@@ -37,11 +33,7 @@ pub fn report(store: &Store, group: Option<&Name>) -> Option<Effect> {
     let mut name = String::from("whylag-report");
     if let Some(id) = group {
         let harmless = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
-        name.extend(
-            ['-']
-                .into_iter()
-                .chain(id.raw().chars().take(60).map(harmless)),
-        );
+        name.extend(['-'].into_iter().chain(id.raw().chars().take(60).map(harmless)));
     }
     if store.has_clock() {
         name = format!("{name}-{}", time.rfc3339().replace([':', '-'], ""));
@@ -96,9 +88,6 @@ mod tests {
     fn a_failure_names_the_file_and_the_cause() {
         let folder = tempfile::tempdir().unwrap();
         let notice = save_report(&folder.path().join("gone"), "r", "text");
-        assert!(
-            notice.starts_with("Could not write r.md: No such file"),
-            "{notice}"
-        );
+        assert!(notice.starts_with("Could not write r.md: No such file"), "{notice}");
     }
 }

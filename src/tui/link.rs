@@ -30,10 +30,7 @@ pub enum Update {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
     /// The groups to poll first. Sent whenever they change.
-    Focus {
-        on_screen: Option<Name>,
-        troubled: Vec<Name>,
-    },
+    Focus { on_screen: Option<Name>, troubled: Vec<Name> },
     /// To be answered with a notice.
     SaveRecording,
 }

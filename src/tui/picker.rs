@@ -14,12 +14,7 @@ pub struct Picker<K> {
 
 impl<K> Default for Picker<K> {
     fn default() -> Self {
-        Self {
-            chosen: None,
-            index: 0,
-            top: 0,
-            page: 1,
-        }
+        Self { chosen: None, index: 0, top: 0, page: 1 }
     }
 }
 
@@ -63,11 +58,7 @@ impl<K: PartialEq> Picker<K> {
         let index = selected.unwrap_or(0);
         self.top = (self.top.min(rows.len().saturating_sub(self.page)))
             .clamp((index + 1).saturating_sub(self.page), index);
-        Window {
-            rows: self.top..rows.len().min(self.top + self.page),
-            selected,
-            total: rows.len(),
-        }
+        Window { rows: self.top..rows.len().min(self.top + self.page), selected, total: rows.len() }
     }
 }
 

@@ -187,32 +187,26 @@ impl Store {
 
     pub fn switch_client(&mut self, id: &Name) {
         if let Some(group) = &*self.group(id) {
-            self.clients
-                .insert(id.clone(), self.client(&group.view).next());
+            self.clients.insert(id.clone(), self.client(&group.view).next());
         }
     }
 
     /// For one of a group's open findings. Empty if it has no such finding.
     pub fn advice(&self, group: &Group, index: usize) -> Rc<Advice> {
         let client = self.client(&group.view);
-        self.advice
-            .get((self.version, group.view.id.clone(), index, client), || {
-                let finding = group.diagnosis.findings.get(index);
-                finding
-                    .map(|finding| advise::advice(&group.view, finding, client))
-                    .unwrap_or_default()
-            })
+        self.advice.get((self.version, group.view.id.clone(), index, client), || {
+            let finding = group.diagnosis.findings.get(index);
+            finding.map(|finding| advise::advice(&group.view, finding, client)).unwrap_or_default()
+        })
     }
 
     pub fn outcome(&self, group: &Group) -> Rc<Option<Outcome>> {
         let key = (self.version, group.view.id.clone());
-        self.outcome
-            .get(key, || advise::outcome(self.history(), &group.view))
+        self.outcome.get(key, || advise::outcome(self.history(), &group.view))
     }
 
     pub fn topics(&self) -> Rc<Vec<TopicSummary>> {
-        self.topics
-            .get(self.version, || self.history().topics(self.cursor.at()))
+        self.topics.get(self.version, || self.history().topics(self.cursor.at()))
     }
 
     /// Up to the end of [`Self::period`].

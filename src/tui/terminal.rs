@@ -46,12 +46,7 @@ impl Terminal {
         TAKEN.store(true, Ordering::SeqCst);
         // Bracketed paste keeps pasted text from acting as keys.
         let wipe = terminal::Clear(terminal::ClearType::All);
-        execute!(
-            io::stdout(),
-            EnterAlternateScreen,
-            wipe,
-            EnableBracketedPaste
-        )?;
+        execute!(io::stdout(), EnterAlternateScreen, wipe, EnableBracketedPaste)?;
         Ok(taken)
     }
 }
@@ -65,24 +60,13 @@ impl Drop for Terminal {
 fn give_back() {
     if TAKEN.swap(false, Ordering::SeqCst) {
         let _ = terminal::disable_raw_mode();
-        let _ = execute!(
-            io::stdout(),
-            DisableBracketedPaste,
-            LeaveAlternateScreen,
-            cursor::Show
-        );
+        let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
     }
 }
 
 /// Runs until the user quits or a signal comes.
 pub async fn run(session: Session) -> Result<()> {
-    let Session {
-        monitor,
-        origin,
-        mut updates,
-        requests,
-        companion,
-    } = session;
+    let Session { monitor, origin, mut updates, requests, companion } = session;
     let mut ticks = tokio::time::interval(match companion {
         Some(_) => COMPANION_TICK,
         None => CLOCK_TICK,
@@ -116,10 +100,7 @@ pub async fn run(session: Session) -> Result<()> {
                 Effect::Request(request) => drop(requests.send(request)),
             }
         }
-        ensure!(
-            TAKEN.load(Ordering::SeqCst),
-            "stopped after an internal error"
-        );
+        ensure!(TAKEN.load(Ordering::SeqCst), "stopped after an internal error");
         if dashboard.needs_drawing() {
             dashboard.set_clock(SystemTime::now().into());
             terminal.0.draw(|frame| dashboard.draw(frame))?;

@@ -13,19 +13,13 @@ fn random_layout(random: &mut Rng) -> Layout {
     let mut topics: Vec<Topic> = (0..random.usize(1..=12))
         .map(|number| Topic {
             name: format!("t-{number}").into(),
-            partitions: if random.bool() {
-                random.usize(1..=6)
-            } else {
-                random.usize(1..=24)
-            },
+            partitions: if random.bool() { random.usize(1..=6) } else { random.usize(1..=24) },
         })
         .collect();
     topics.sort_by(|a, b| a.name.cmp(&b.name));
     let subset = |random: &mut Rng| {
         let sure = random.usize(..topics.len());
-        (0..topics.len())
-            .filter(|&t| t == sure || random.bool())
-            .collect::<Vec<_>>()
+        (0..topics.len()).filter(|&t| t == sure || random.bool()).collect::<Vec<_>>()
     };
     let kinds: Vec<Vec<usize>> = match random.u8(..4) {
         0 => vec![(0..topics.len()).collect()],
@@ -51,9 +45,7 @@ fn random_history(random: &mut Rng, layout: &Layout) -> Owners {
     let members = layout.members.len();
     match random.u8(..4) {
         0 => layout.unowned(),
-        1 => (0..layout.partition_count())
-            .map(|_| Some(random.u32(..members as u32)))
-            .collect(),
+        1 => (0..layout.partition_count()).map(|_| Some(random.u32(..members as u32))).collect(),
         _ => {
             let stayed = random.usize(1..=members);
             let mut earlier = layout.clone();
@@ -67,10 +59,7 @@ fn random_history(random: &mut Rng, layout: &Layout) -> Owners {
                 });
             }
             let owners = Assignor::ALL[random.usize(..5)].assign(&earlier, &earlier.unowned());
-            owners
-                .iter()
-                .map(|owner| owner.filter(|&m| (m as usize) < stayed))
-                .collect()
+            owners.iter().map(|owner| owner.filter(|&m| (m as usize) < stayed)).collect()
         }
     }
 }
@@ -82,11 +71,7 @@ fn counts_from_the_top(layout: &Layout, owners: &Owners) -> Vec<usize> {
 }
 
 fn moves(before: &Owners, after: &Owners) -> usize {
-    before
-        .iter()
-        .zip(after)
-        .filter(|(a, b)| a.is_some() && a != b)
-        .count()
+    before.iter().zip(after).filter(|(a, b)| a.is_some() && a != b).count()
 }
 
 fn has_one_subscribed_owner_each(layout: &Layout, owners: &Owners) -> bool {
@@ -118,26 +103,16 @@ fn each_assignor_agrees_with_kafkas_own_class() {
                 assert_eq!(ours, theirs.owners, "{case}");
                 continue;
             }
-            assert!(
-                has_one_subscribed_owner_each(&layout, &theirs.owners),
-                "{case}"
-            );
+            assert!(has_one_subscribed_owner_each(&layout, &theirs.owners), "{case}");
             let [our_counts, their_counts] =
                 [&ours, &theirs.owners].map(|o| counts_from_the_top(&layout, o));
-            assert!(
-                our_counts <= their_counts,
-                "{case}: {our_counts:?} against {their_counts:?}"
-            );
+            assert!(our_counts <= their_counts, "{case}: {our_counts:?} against {their_counts:?}");
             assert!(our_counts.last() >= their_counts.last(), "{case}");
             if !layout.has_equal_subscriptions() {
                 continue;
             }
             assert_eq!(our_counts, their_counts, "{case}");
-            assert_eq!(
-                moves(&current, &ours),
-                moves(&current, &theirs.owners),
-                "{case}"
-            );
+            assert_eq!(moves(&current, &ours), moves(&current, &theirs.owners), "{case}");
             if assignor == Assignor::CooperativeSticky {
                 let [our_gap, their_gap] =
                     [assign::first_round(&current, &ours), theirs.first_round]
@@ -149,10 +124,7 @@ fn each_assignor_agrees_with_kafkas_own_class() {
             }
         }
     }
-    assert!(
-        mixed > GROUPS / 3 && with_static > GROUPS / 3,
-        "{mixed} mixed, {with_static} static"
-    );
+    assert!(mixed > GROUPS / 3 && with_static > GROUPS / 3, "{mixed} mixed, {with_static} static");
 }
 
 /// Advice rests on the worst case, so what Kafka really chooses must lie within our bounds.
@@ -164,28 +136,19 @@ fn kafkas_choices_lie_between_our_best_and_worst_case() {
         let mut random = Rng::with_seed(seed);
         let layout = random_layout(&mut random);
         let current = random_history(&mut random, &layout);
-        let weights: Vec<f64> = current
-            .iter()
-            .map(|_| f64::from(random.u32(1..30).pow(2)))
-            .collect();
+        let weights: Vec<f64> =
+            current.iter().map(|_| f64::from(random.u32(1..30).pow(2))).collect();
         let assignor = Assignor::ALL[random.usize(..5)];
-        let theirs = java
-            .assign(assignor, &layout, &current, Duration::ZERO)
-            .owners;
+        let theirs = java.assign(assignor, &layout, &current, Duration::ZERO).owners;
         // Ownership that a view shows is always by a subscriber.
         let read = Assignor::Range.assign(&layout, &current);
-        let kept: Owners = current
-            .iter()
-            .zip(&read)
-            .map(|(owner, read)| read.and(*owner))
-            .collect();
+        let kept: Owners =
+            current.iter().zip(&read).map(|(owner, read)| read.and(*owner)).collect();
         let peak = assign::peak(&layout, &theirs, &weights);
         let best = assign::best_peak(assignor, &layout, Some(&kept), &weights);
         let worst = assign::worst_peak(assignor, &layout, Some(&kept), &weights);
         if !(best..=worst).contains(&peak) {
-            outside.push(format!(
-                "{assignor}, seed {seed}: {peak} is not in {best}..{worst}"
-            ));
+            outside.push(format!("{assignor}, seed {seed}: {peak} is not in {best}..{worst}"));
         }
     }
     assert!(outside.is_empty(), "{outside:#?}");

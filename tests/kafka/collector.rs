@@ -46,12 +46,7 @@ fn members_show_their_subscriptions_instance_ids_and_generations() {
 
     play.apply("do = 'scale', group = 'g', members = 3");
     let after = settled(3);
-    assert!(
-        after
-            .members
-            .iter()
-            .all(|member| member.instance_id.is_some())
-    );
+    assert!(after.members.iter().all(|member| member.instance_id.is_some()));
     assert_eq!(after.members[2].assignment, Some(Vec::new()));
     let [old, new] = [before, after].map(|d| d.members.iter().filter_map(|m| m.generation).max());
     assert!(new > old, "{old:?} to {new:?}");
@@ -65,38 +60,18 @@ fn the_first_poll_dates_an_old_backlog_and_reads_the_retention() {
          group = [{ name = 'g', topics = ['t'], members = 0 }]",
     );
     let (watch, topic) = (watch(&play), play.name("t"));
-    let first = watch.since(UNIX_EPOCH, "a sample", |sample| {
-        sample.topic(&topic).cloned()
-    });
-    assert_eq!(
-        first.retention.unwrap().time,
-        Some(Duration::from_secs(5 * 3600))
-    );
-    assert!(
-        first
-            .partitions
-            .unwrap()
-            .iter()
-            .all(|p| p.start == Some(0) && !p.marks.is_empty())
-    );
+    let first = watch.since(UNIX_EPOCH, "a sample", |sample| sample.topic(&topic).cloned());
+    assert_eq!(first.retention.unwrap().time, Some(Duration::from_secs(5 * 3600)));
+    assert!(first.partitions.unwrap().iter().all(|p| p.start == Some(0) && !p.marks.is_empty()));
     let described = shared().tool("TopicCommand", &["--describe", "--topic", &topic]);
-    assert!(
-        described.contains(&format!("TopicId: {}", first.id.unwrap())),
-        "{described}"
-    );
+    assert!(described.contains(&format!("TopicId: {}", first.id.unwrap())), "{described}");
 
     let view = || (watch.seen().monitor.history()).group(&play.name("g").into(), Time::LATEST);
-    wait_until("an exact age", || {
-        view().unwrap().flow.behind.is_some_and(|age| !age.at_least)
-    });
+    wait_until("an exact age", || view().unwrap().flow.behind.is_some_and(|age| !age.at_least));
     let view = view().unwrap();
     let true_age = view.at.since(play.running.began) + Duration::from_secs(20 * 60);
     let error = view.flow.behind.unwrap().span.abs_diff(true_age);
-    assert!(
-        error < true_age / 10,
-        "{:?} against {true_age:?}",
-        view.flow.behind
-    );
+    assert!(error < true_age / 10, "{:?} against {true_age:?}", view.flow.behind);
 }
 
 #[test]
@@ -128,13 +103,8 @@ fn a_log_start_that_passes_a_commit_is_seen() {
          group = [{ name = 'g', topics = ['t'], members = 0 }]",
     );
     let (watch, topic) = (watch(&play), play.name("t"));
-    watch.until("the first start", |sample| {
-        sample.partitions(&topic)?[0].start
-    });
-    shared_venue()
-        .admin
-        .delete_records(vec![((topic.clone(), 0), 40)])
-        .unwrap();
+    watch.until("the first start", |sample| sample.partitions(&topic)?[0].start);
+    shared_venue().admin.delete_records(vec![((topic.clone(), 0), 40)]).unwrap();
     watch.until("the new start", |sample| {
         (sample.partitions(&topic)?[0].start? == 40).then_some(())
     });
@@ -153,19 +123,11 @@ fn connect_share_and_streams_groups_are_told_apart() {
     for time in [made, SystemTime::now() + Duration::from_secs(1)] {
         let sample = watch.since(time, "a sample", |sample| Some(sample.clone()));
         let description = |name| sample.description(&play.name(name)).unwrap();
-        assert_eq!(
-            description("connect").kind,
-            GroupKind::Coordination("connect".into())
-        );
+        assert_eq!(description("connect").kind, GroupKind::Coordination("connect".into()));
         assert_eq!(description("share").kind, GroupKind::Share);
         assert_eq!(description("streams").kind, GroupKind::Streams);
         assert_eq!(description("streams").roster, Roster::Hidden);
-        let commits = sample
-            .group(&play.name("streams"))
-            .unwrap()
-            .commits
-            .as_ref()
-            .unwrap();
+        let commits = sample.group(&play.name("streams")).unwrap().commits.as_ref().unwrap();
         assert_eq!(commits[0].offsets, [(0, 3)]);
     }
 }
@@ -174,19 +136,14 @@ fn connect_share_and_streams_groups_are_told_apart() {
 fn quiet_groups_take_turns_and_one_that_wakes_is_read_at_every_poll() {
     let play = Play::start(shared_venue(), "topic = [{ name = 't' }]");
     let commit = |number: usize, offset| {
-        let ledger = shared_venue()
-            .admin
-            .ledger(&play.name(&number.to_string()))
-            .unwrap();
+        let ledger = shared_venue().admin.ledger(&play.name(&number.to_string())).unwrap();
         ledger.write(vec![((play.name("t"), 0), offset)]).unwrap();
     };
     (0..60).for_each(|number| commit(number, 0));
     let watch = watch(&play);
     let first = watch.since(UNIX_EPOCH, "a sample", |sample| Some(sample.groups.len()));
     assert_eq!(first, 60);
-    watch.until("a smaller poll", |sample| {
-        (sample.groups.len() < 60).then_some(())
-    });
+    watch.until("a smaller poll", |sample| (sample.groups.len() < 60).then_some(()));
 
     commit(59, 1);
     let id = play.name("59");
@@ -197,9 +154,7 @@ fn quiet_groups_take_turns_and_one_that_wakes_is_read_at_every_poll() {
     let later = || -> Vec<Option<Name>> {
         let samples = &watch.seen().samples;
         let later = samples.iter().filter(|sample| sample.at > woke);
-        later
-            .map(|sample| Some(sample.group(&id)?.id.clone()))
-            .collect()
+        later.map(|sample| Some(sample.group(&id)?.id.clone())).collect()
     };
     wait_until("eight more polls", || later().len() >= 8);
     assert!(later().iter().all(Option::is_some));
@@ -218,23 +173,11 @@ fn a_wrong_address_group_or_flag_gives_one_clear_message() {
     let deaf = deaf.local_addr().unwrap().to_string();
     for (args, code, words) in [
         (vec!["-b", &deaf], 3, deaf.clone()),
-        (
-            vec!["-b", broker, "-g", &typo],
-            2,
-            format!("Did you mean `{}`", play.name("checkout")),
-        ),
-        (
-            vec!["-b", broker, "--intreval", "2s"],
-            2,
-            "--interval".into(),
-        ),
+        (vec!["-b", broker, "-g", &typo], 2, format!("Did you mean `{}`", play.name("checkout"))),
+        (vec!["-b", broker, "--intreval", "2s"], 2, "--interval".into()),
     ] {
         let finished = run_whylag(["check"].into_iter().chain(args));
-        assert_eq!(
-            (finished.code, &*finished.stdout),
-            (Some(code), ""),
-            "{finished:?}"
-        );
+        assert_eq!((finished.code, &*finished.stdout), (Some(code), ""), "{finished:?}");
         assert!(finished.stderr.contains(&words), "{finished:?}");
         assert!(finished.stderr.lines().count() < 10, "{finished:?}");
     }

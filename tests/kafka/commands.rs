@@ -33,19 +33,14 @@ fn a_context_a_slip_and_a_recording_on_a_live_cluster() {
     std::fs::write(&config, context).unwrap();
     let prod = |command: &str| {
         let mut whylag = whylag();
-        whylag
-            .env("WHYLAG_CONFIG", &config)
-            .env("PROD_BROKERS", bootstrap);
+        whylag.env("WHYLAG_CONFIG", &config).env("PROD_BROKERS", bootstrap);
         whylag.args(["--context", "prod", "-g", &group, command]);
         whylag
     };
 
     let slip = run_whylag(["check", "-b", bootstrap, "-g", &play.name("chekout")]);
     assert_eq!(slip.code, Some(2));
-    assert!(
-        slip.stderr.ends_with(&format!("Did you mean `{group}`?\n")),
-        "{slip:#?}"
-    );
+    assert!(slip.stderr.ends_with(&format!("Did you mean `{group}`?\n")), "{slip:#?}");
 
     let recorder = Peer::spawn(prod("record").args(["--for", "10m", "-o"]).arg(&recording));
     // With no --for, it watches until the backlog is judged.
@@ -55,22 +50,11 @@ fn a_context_a_slip_and_a_recording_on_a_live_cluster() {
         json!([finding["rule"], finding["severity"]])
     };
     assert_eq!(live.json()["source"]["label"], "prod");
-    assert_eq!(
-        (live.code, verdict(live.json())),
-        (Some(1), json!(["range-skew", "warning"]))
-    );
+    assert_eq!((live.code, verdict(live.json())), (Some(1), json!(["range-skew", "warning"])));
 
-    let replay = || {
-        finish(
-            whylag()
-                .args(["check", "--format", "json", "--from"])
-                .arg(&recording),
-        )
-    };
+    let replay = || finish(whylag().args(["check", "--format", "json", "--from"]).arg(&recording));
     wait_until("the recording shows it too", || replay().code == Some(1));
     finish(Command::new("kill").args(["-INT", &recorder.pid().to_string()])).success();
-    wait_until("the recording is closed", || {
-        replay().json()["source"]["notes"] == json!([])
-    });
+    wait_until("the recording is closed", || replay().json()["source"]["notes"] == json!([]));
     assert_eq!(verdict(replay().json()), verdict(live.json()));
 }

@@ -18,14 +18,8 @@ const HELD_FOR: Duration = Duration::from_secs(20);
 fn every_exercise_gets_the_simulators_headline() {
     let exercises: Vec<Exercise> = Exercise::built_in().collect();
     let failures: Vec<String> = std::thread::scope(|scope| {
-        let plays: Vec<_> = exercises
-            .iter()
-            .map(|one| scope.spawn(|| play(one)))
-            .collect();
-        plays
-            .into_iter()
-            .filter_map(|play| play.join().unwrap().err())
-            .collect()
+        let plays: Vec<_> = exercises.iter().map(|one| scope.spawn(|| play(one))).collect();
+        plays.into_iter().filter_map(|play| play.join().unwrap().err()).collect()
     });
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
@@ -45,14 +39,8 @@ fn play(exercise: &Exercise) -> Result<(), String> {
     let mut last_differed = Duration::ZERO;
     loop {
         let elapsed = onlooker.poll().at.since(play.running.began);
-        let diagnosis = onlooker
-            .monitor
-            .diagnosis(&group, Time::LATEST)
-            .unwrap_or_default();
-        let alarm = diagnosis
-            .findings
-            .iter()
-            .any(|f| f.severity > Severity::Info);
+        let diagnosis = onlooker.monitor.diagnosis(&group, Time::LATEST).unwrap_or_default();
+        let alarm = diagnosis.findings.iter().any(|f| f.severity > Severity::Info);
         let headline = diagnosis.findings.first().filter(|_| alarm).map(|f| f.rule);
         if headline != exercise.headline.as_deref()
             || diagnosis.summary.is_empty()
@@ -62,9 +50,7 @@ fn play(exercise: &Exercise) -> Result<(), String> {
         }
         if elapsed > DEADLINE || play.running.has_failed() {
             let (name, clients) = (&exercise.name, play.running.stop());
-            return Err(format!(
-                "{name} after {elapsed:?}: {diagnosis:#?}\nclients: {clients:?}"
-            ));
+            return Err(format!("{name} after {elapsed:?}: {diagnosis:#?}\nclients: {clients:?}"));
         }
         if elapsed - last_differed >= HELD_FOR {
             return Ok(());

@@ -17,19 +17,14 @@ const LEAST_CATCH_UP: Duration = Duration::from_secs(45);
 const LEAST_WATCH: Duration = Duration::from_secs(15);
 
 fn start(topics: &[String], group: &str) -> (Play, Watched) {
-    let names: Vec<String> = (0..topics.len())
-        .map(|number| format!("t{number}"))
-        .collect();
+    let names: Vec<String> = (0..topics.len()).map(|number| format!("t{number}")).collect();
     let tables = names
         .iter()
         .zip(topics)
         .map(|(name, keys)| format!("{{ name = {name:?}, noise = 0, {keys} }}"));
     let tables = tables.collect::<Vec<_>>().join(", ");
     let group = format!("name = 'g', topics = {names:?}, commit_interval = '1s', {group}");
-    let play = Play::start(
-        shared_venue(),
-        &format!("topic = [{tables}]\ngroup = [{{ {group} }}]"),
-    );
+    let play = Play::start(shared_venue(), &format!("topic = [{tables}]\ngroup = [{{ {group} }}]"));
     let watched = Watched::new(&play.name("g"));
     (play, watched)
 }
@@ -44,9 +39,7 @@ fn follow(
 ) -> (Plan, Time) {
     let (plan, actions) = watched.until("advice", |patient| {
         let advice = patient.finding(rule).map(|_| patient.advice(rule));
-        let prescription = advice
-            .as_ref()
-            .and_then(|advice| patient.prescription(advice));
+        let prescription = advice.as_ref().and_then(|advice| patient.prescription(advice));
         let view = patient.view();
         let is_measured = view.at.since(view.watched_since) >= LEAST_WATCH;
         let ready = prescription.filter(|(plan, _)| is_measured && is_ready(plan));
@@ -58,11 +51,8 @@ fn follow(
     }
     let settled = watched.until("the predicted partition counts", |patient| {
         let (view, counts) = (patient.view(), patient.counts());
-        require(
-            view.state == GroupState::Stable && counts == predicted_counts(&plan),
-            counts,
-        )
-        .map(|()| view.at)
+        require(view.state == GroupState::Stable && counts == predicted_counts(&plan), counts)
+            .map(|()| view.at)
     });
     (plan, settled)
 }
@@ -70,12 +60,7 @@ fn follow(
 fn await_health(watched: &mut Watched, rule: &str) {
     watched.until("the finding to clear", |patient| {
         let findings = patient.findings();
-        require(
-            findings
-                .iter()
-                .all(|f| f.rule != rule && f.severity == Severity::Info),
-            findings,
-        )
+        require(findings.iter().all(|f| f.rule != rule && f.severity == Severity::Info), findings)
     });
 }
 
@@ -111,21 +96,13 @@ fn cure(rule: &str, topics: &[String], group: &str) {
 #[test]
 fn range_skew_is_cured_by_the_advised_assignor() {
     let topics = vec!["partitions = 2, rate = 60, backlog = '130s'".to_owned(); 4];
-    cure(
-        "range-skew",
-        &topics,
-        "members = 8, speed = 100, batch = 20, client = 'librdkafka'",
-    );
+    cure("range-skew", &topics, "members = 8, speed = 100, batch = 20, client = 'librdkafka'");
 }
 
 #[test]
 fn under_provisioning_is_cured_by_the_advised_consumers() {
     let topics = ["partitions = 4, rate = 240, backlog = '26s'".to_owned()];
-    cure(
-        "under-provisioned",
-        &topics,
-        "members = 2, speed = 100, batch = 20, client = 'java'",
-    );
+    cure("under-provisioned", &topics, "members = 2, speed = 100, batch = 20, client = 'java'");
 }
 
 #[test]
@@ -137,10 +114,8 @@ fn a_lagging_surplus_is_cured_by_the_advised_partitions() {
 
 #[test]
 fn an_idle_surplus_is_cured_by_scaling_down() {
-    let (play, mut watched) = start(
-        &["partitions = 2, rate = 10".to_owned()],
-        "members = 4, client = 'librdkafka'",
-    );
+    let (play, mut watched) =
+        start(&["partitions = 2, rate = 10".to_owned()], "members = 4, client = 'librdkafka'");
     let (plan, _) = follow(&play, &mut watched, "surplus-consumers", |_| true);
     assert_eq!(predicted_counts(&plan), [1, 1]);
     await_health(&mut watched, "surplus-consumers");
@@ -150,30 +125,16 @@ fn an_idle_surplus_is_cured_by_scaling_down() {
 fn a_storm_of_evictions_is_cured_by_the_advised_batch_size() {
     // A batch takes 8 s, and the limit is 5 s.
     let group = "members = 2, speed = 60, batch = 500, fetch = 1000, max_poll_interval = '5s', client = 'java'";
-    let (play, mut watched) = start(
-        &["partitions = 2, rate = 20, backlog = '200s'".to_owned()],
-        group,
-    );
+    let (play, mut watched) =
+        start(&["partitions = 2, rate = 20, backlog = '200s'".to_owned()], group);
     let batch = watched.until("advice on the batch size", |patient| {
-        let advice = patient
-            .finding("rebalance-storm")
-            .map(|_| patient.advice("rebalance-storm"));
-        let mut printed = advice
-            .iter()
-            .flat_map(|advice| &advice.steps)
-            .flat_map(settings);
+        let advice = patient.finding("rebalance-storm").map(|_| patient.advice("rebalance-storm"));
+        let mut printed = advice.iter().flat_map(|advice| &advice.steps).flat_map(settings);
         let batch = printed.find(|(key, _)| key == "max.poll.records");
-        batch
-            .map(|(_, value)| value)
-            .ok_or_else(|| patient.findings())
+        batch.map(|(_, value)| value).ok_or_else(|| patient.findings())
     });
-    println!(
-        "rebalance-storm: {}",
-        watched.patient.advice("rebalance-storm").fix
-    );
-    play.apply(&format!(
-        "do = 'configure', group = 'g', set = {{ batch = {batch} }}"
-    ));
+    println!("rebalance-storm: {}", watched.patient.advice("rebalance-storm").fix);
+    play.apply(&format!("do = 'configure', group = 'g', set = {{ batch = {batch} }}"));
     await_lag(&mut watched, 100);
     await_health(&mut watched, "rebalance-storm");
 }

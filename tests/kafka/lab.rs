@@ -18,9 +18,7 @@ struct Inventory {
 
 fn inventory(cluster: &Cluster) -> Inventory {
     let Sample { groups, topics, .. } = Onlooker::new(cluster, &[]).poll();
-    let commits = groups
-        .iter()
-        .map(|group| format!("{} {:?}", group.id, group.commits));
+    let commits = groups.iter().map(|group| format!("{} {:?}", group.id, group.commits));
     let ends = topics.iter().flat_map(|topic| {
         let partitions = topic.partitions.iter().flatten();
         partitions.map(|partition| format!("{} {:?} {:?}", topic.name, topic.id, partition.end))
@@ -30,11 +28,7 @@ fn inventory(cluster: &Cluster) -> Inventory {
         groups: groups.iter().map(|group| group.id.to_string()).collect(),
         offsets: commits.chain(ends).collect(),
     };
-    for list in [
-        &mut inventory.topics,
-        &mut inventory.groups,
-        &mut inventory.offsets,
-    ] {
+    for list in [&mut inventory.topics, &mut inventory.groups, &mut inventory.offsets] {
         list.sort();
     }
     inventory
@@ -43,9 +37,7 @@ fn inventory(cluster: &Cluster) -> Inventory {
 #[track_caller]
 fn await_inventory(cluster: &Cluster, expected: &Inventory) {
     wait_for(&format!("{expected:#?}"), PATIENCE, || {
-        Some(inventory(cluster))
-            .filter(|found| found != expected)
-            .map_or(Ok(()), Err)
+        Some(inventory(cluster)).filter(|found| found != expected).map_or(Ok(()), Err)
     });
 }
 
@@ -71,10 +63,7 @@ fn the_lab_leaves_the_cluster_as_it_found_it() {
     let cluster = Cluster::builder().never_fenced().start();
     let lab = |args: &[&str]| {
         let mut command = whylag();
-        command
-            .arg("lab")
-            .args(args)
-            .args(["-b", cluster.bootstrap()]);
+        command.arg("lab").args(args).args(["-b", cluster.bootstrap()]);
         command
     };
     let _theirs = [
@@ -100,10 +89,7 @@ fn the_lab_leaves_the_cluster_as_it_found_it() {
     assert!(interrupted.read_line().starts_with("Running: "));
     let during = inventory(&cluster);
     assert_eq!(during.topics.len(), before.topics.len() + 3);
-    let mut new = during
-        .topics
-        .iter()
-        .filter(|topic| !before.topics.contains(topic));
+    let mut new = during.topics.iter().filter(|topic| !before.topics.contains(topic));
     assert!(new.all(|topic| topic.starts_with("whylag-lab-")));
     signal(&interrupted, "INT");
     await_inventory(&cluster, &before);
@@ -136,25 +122,12 @@ fn the_lab_leaves_the_cluster_as_it_found_it() {
 /// Only what follows from the assignors, however slow the machine.
 fn check_experiment_b(comparison: &serde_json::Value) {
     assert_eq!(comparison["simulated"], false);
-    let scores = comparison["experiments"][0]["assignors"]
-        .as_array()
-        .unwrap();
+    let scores = comparison["experiments"][0]["assignors"].as_array().unwrap();
     let names: Vec<_> = scores.iter().map(|score| &score["assignor"]).collect();
-    assert_eq!(
-        names,
-        ["range", "roundrobin", "cooperative-sticky", "uniform"]
-    );
+    assert_eq!(names, ["range", "roundrobin", "cooperative-sticky", "uniform"]);
     for score in scores {
-        for measure in [
-            "rebalance_ms",
-            "partitions_moved",
-            "latency_p99_ms",
-            "received_kib",
-        ] {
-            assert!(
-                score[measure]["median"].as_f64().unwrap() > 0.0,
-                "{score:#}"
-            );
+        for measure in ["rebalance_ms", "partitions_moved", "latency_p99_ms", "received_kib"] {
+            assert!(score[measure]["median"].as_f64().unwrap() > 0.0, "{score:#}");
         }
     }
 }
@@ -170,14 +143,7 @@ fn an_exercise_that_cannot_be_real_is_refused_before_anything_is_created() {
         let path = folder.path().join("own.toml");
         std::fs::write(&path, original.replace("members = 4\n", change)).unwrap();
         let bootstrap = crate::support::shared().bootstrap();
-        let refused = run_whylag([
-            "lab",
-            "run",
-            path.to_str().unwrap(),
-            "-b",
-            bootstrap,
-            "--yes",
-        ]);
+        let refused = run_whylag(["lab", "run", path.to_str().unwrap(), "-b", bootstrap, "--yes"]);
         assert_eq!(refused.code, Some(2));
         assert!(refused.stderr.contains(reason), "{}", refused.stderr);
         assert!(!refused.stderr.contains("This will create"));
@@ -189,10 +155,7 @@ fn compare_leaves_out_kip_848_where_the_cluster_has_none() {
     let cluster = Cluster::builder().never_fenced().version("3.9.2").start();
     let flags = "lab compare --experiment b --runs 1 --step 2s --format json --yes -b";
     let compared = run_whylag(flags.split(' ').chain([cluster.bootstrap()]));
-    assert!(
-        compared.stderr.contains("Leaving out uniform"),
-        "{compared:#?}"
-    );
+    assert!(compared.stderr.contains("Leaving out uniform"), "{compared:#?}");
     let scores = &compared.json()["experiments"][0]["assignors"];
     assert_eq!(scores.as_array().unwrap().len(), 3);
 }

@@ -14,25 +14,17 @@ fn assert_reads_fresh_output(cluster: &Cluster) {
     let (group, topics) = (unique("pasted group"), [unique("pasted"), unique("pasted")]);
     let producer: BaseProducer = cluster.client_config().create().unwrap();
     for topic in topics.iter().cycle().take(20) {
-        producer
-            .send(BaseRecord::<(), _>::to(topic).payload("x"))
-            .unwrap();
+        producer.send(BaseRecord::<(), _>::to(topic).payload("x")).unwrap();
     }
     producer.flush(PATIENCE).unwrap();
     let join = |key: &str, value: &str| {
         let mut config = cluster.client_config();
-        config
-            .set("group.id", &group)
-            .set("enable.auto.commit", "false")
-            .set(key, value);
+        config.set("group.id", &group).set("enable.auto.commit", "false").set(key, value);
         let member: BaseConsumer = config.create().unwrap();
         member.subscribe(&[&topics[0], &topics[1]]).unwrap();
         member
     };
-    let members = [
-        join("group.instance.id", "first"),
-        join("client.id", "my app"),
-    ];
+    let members = [join("group.instance.id", "first"), join("client.id", "my app")];
     wait_until("the group to form", || {
         for member in &members {
             member.poll(Duration::from_millis(50));
@@ -45,34 +37,22 @@ fn assert_reads_fresh_output(cluster: &Cluster) {
             && members[0].assignment().unwrap().count() == 2
     });
     let mut offsets = TopicPartitionList::new();
-    offsets
-        .add_partition_offset(&topics[0], 0, Offset::Offset(3))
-        .unwrap();
-    wait_for("the commit", PATIENCE, || {
-        members[0].commit(&offsets, CommitMode::Sync)
-    });
+    offsets.add_partition_offset(&topics[0], 0, Offset::Offset(3)).unwrap();
+    wait_for("the commit", PATIENCE, || members[0].commit(&offsets, CommitMode::Sync));
 
     let describe = |flags: &str| {
         let start = ["--describe", "--timeout", "60000", "--group", &group];
-        cluster.consumer_groups(&Vec::from_iter(
-            start.into_iter().chain(flags.split_whitespace()),
-        ))
+        cluster.consumer_groups(&Vec::from_iter(start.into_iter().chain(flags.split_whitespace())))
     };
     let state = describe("--state");
-    for text in [
-        describe("") + &state,
-        describe("--verbose") + &describe("--members --verbose") + &state,
-    ] {
+    for text in
+        [describe("") + &state, describe("--verbose") + &describe("--members --verbose") + &state]
+    {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, &text).unwrap();
-        let report = run_whylag([
-            "check",
-            "--format",
-            "json",
-            "--from",
-            file.path().to_str().unwrap(),
-        ])
-        .json();
+        let report =
+            run_whylag(["check", "--format", "json", "--from", file.path().to_str().unwrap()])
+                .json();
         let read = &report["groups"][0];
         let members = read["members"].as_array().unwrap().iter();
         let mut counts = Vec::from_iter(members.map(|member| member["partition_count"].as_u64()));
@@ -89,11 +69,7 @@ fn assert_reads_fresh_output(cluster: &Cluster) {
             json!([group, "stable", "range", 7, [0, 2], null]),
             "{text}"
         );
-        assert_eq!(
-            report["source"]["notes"].as_array().unwrap().len(),
-            1,
-            "{report:#}"
-        );
+        assert_eq!(report["source"]["notes"].as_array().unwrap().len(), 1, "{report:#}");
     }
 }
 

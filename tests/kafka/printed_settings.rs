@@ -27,17 +27,11 @@ fn topics() -> (Play, Vec<String>) {
 }
 
 fn properties<const N: usize>(pairs: [(&str, &str); N]) -> Properties {
-    pairs
-        .into_iter()
-        .map(|(key, value)| (key.into(), value.into()))
-        .collect()
+    pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 fn joining(group: &str, mut own: Properties) -> Properties {
-    own.extend(properties([
-        ("group.id", group),
-        ("bootstrap.servers", shared().bootstrap()),
-    ]));
+    own.extend(properties([("group.id", group), ("bootstrap.servers", shared().bootstrap())]));
     own
 }
 
@@ -45,14 +39,9 @@ fn joining(group: &str, mut own: Properties) -> Properties {
 fn all_printed(client: Client) -> BTreeSet<Properties> {
     let mut printed = BTreeSet::new();
     for view in groups::all() {
-        let protocol = if view.kind == GroupKind::Consumer {
-            "consumer"
-        } else {
-            "classic"
-        };
-        for step in every_remedy()
-            .into_iter()
-            .flat_map(|remedy| advice_for(&view, remedy, client).steps)
+        let protocol = if view.kind == GroupKind::Consumer { "consumer" } else { "classic" };
+        for step in
+            every_remedy().into_iter().flat_map(|remedy| advice_for(&view, remedy, client).steps)
         {
             let mut own = properties([("group.protocol", protocol)]);
             own.extend(settings(&step));
@@ -66,30 +55,16 @@ fn all_printed(client: Client) -> BTreeSet<Properties> {
 /// The assignor that a consumer alone in its group asks for, by the name that Kafka reports.
 fn asked_for(own: &Properties) -> String {
     let is_classic = own["group.protocol"] == "classic";
-    let (key, default) = if is_classic {
-        (STRATEGY, "range")
-    } else {
-        ("group.remote.assignor", "uniform")
-    };
-    let first = own
-        .get(key)
-        .map_or(default, |list| list.split(',').next().unwrap());
-    let class = first
-        .rsplit('.')
-        .next()
-        .unwrap()
-        .trim_end_matches("Assignor");
-    class
-        .replace("CooperativeSticky", "cooperative-sticky")
-        .to_lowercase()
+    let (key, default) =
+        if is_classic { (STRATEGY, "range") } else { ("group.remote.assignor", "uniform") };
+    let first = own.get(key).map_or(default, |list| list.split(',').next().unwrap());
+    let class = first.rsplit('.').next().unwrap().trim_end_matches("Assignor");
+    class.replace("CooperativeSticky", "cooperative-sticky").to_lowercase()
 }
 
 fn runs(view: &GroupView, assignor: &str, members: usize) -> bool {
     let is_whole = view.partitions.len() == 6 && view.partitions.iter().all(|p| p.owner.is_some());
-    let has_assignor = view
-        .assignor
-        .as_ref()
-        .is_some_and(|name| name.raw() == assignor);
+    let has_assignor = view.assignor.as_ref().is_some_and(|name| name.raw() == assignor);
     view.state == GroupState::Stable && view.members.len() == members && is_whole && has_assignor
 }
 
@@ -99,10 +74,8 @@ fn await_all(prefix: &str, printed: &BTreeSet<Properties>, mut tend: impl FnMut(
     Watched::new(&format!("{prefix}*")).until("every consumer to hold its partitions", |patient| {
         tend();
         waiting.retain(|number, own| {
-            let view = patient
-                .monitor
-                .history()
-                .group(&format!("{prefix}{number}").into(), Time::LATEST);
+            let view =
+                patient.monitor.history().group(&format!("{prefix}{number}").into(), Time::LATEST);
             !view.is_some_and(|view| runs(&view, &asked_for(own), 1))
         });
         require(waiting.is_empty(), waiting.clone())
@@ -139,14 +112,10 @@ fn every_printed_java_setting_starts_a_java_consumer() {
     let (play, topics) = topics();
     let (printed, mut consumers) = (all_printed(Client::Java), JavaConsumers::new(topics));
     for (number, own) in printed.iter().enumerate() {
-        consumers.start(
-            &format!("{own:?}"),
-            joining(&play.name(&format!("g{number}")), own.clone()),
-        );
+        consumers
+            .start(&format!("{own:?}"), joining(&play.name(&format!("g{number}")), own.clone()));
     }
-    await_all(&play.name("g"), &printed, || {
-        assert_eq!(consumers.failures(), json!({}))
-    });
+    await_all(&play.name("g"), &printed, || assert_eq!(consumers.failures(), json!({})));
 }
 
 fn librdkafka(own: Properties) -> KafkaResult<BaseConsumer> {
@@ -165,34 +134,24 @@ fn every_printed_librdkafka_setting_starts_a_librdkafka_consumer() {
     };
     let consumers: Vec<BaseConsumer> = printed.iter().enumerate().map(start).collect();
     await_all(&play.name("g"), &printed, || {
-        consumers
-            .iter()
-            .for_each(|consumer| drop(consumer.poll(Duration::ZERO)));
+        consumers.iter().for_each(|consumer| drop(consumer.poll(Duration::ZERO)));
     });
     std::thread::scope(|scope| {
-        consumers
-            .into_iter()
-            .for_each(|consumer| drop(scope.spawn(|| drop(consumer))))
+        consumers.into_iter().for_each(|consumer| drop(scope.spawn(|| drop(consumer))))
     });
 }
 
 #[test]
 fn librdkafka_refuses_the_settings_that_the_steps_avoid() {
     let with = |protocol, key, value| {
-        librdkafka(properties([
-            ("group.id", "g"),
-            ("group.protocol", protocol),
-            (key, value),
-        ]))
+        librdkafka(properties([("group.id", "g"), ("group.protocol", protocol), (key, value)]))
     };
     assert!(with("classic", STRATEGY, "roundrobin,range").is_ok());
     assert!(with("classic", STRATEGY, "cooperative-sticky,range").is_err());
     assert!(with("classic", STRATEGY, "sticky").is_err());
-    for (key, value) in [
-        (STRATEGY, "range"),
-        ("session.timeout.ms", "45000"),
-        ("heartbeat.interval.ms", "3000"),
-    ] {
+    for (key, value) in
+        [(STRATEGY, "range"), ("session.timeout.ms", "45000"), ("heartbeat.interval.ms", "3000")]
+    {
         assert!(with("consumer", key, value).is_err(), "{key}");
     }
 }
@@ -213,10 +172,7 @@ fn two_rolling_restarts_move_a_running_java_group_off_range() {
     };
     let names = ["consumer-a", "consumer-b"];
     for name in names {
-        consumers.start(
-            name,
-            listing(name, "org.apache.kafka.clients.consumer.RangeAssignor"),
-        );
+        consumers.start(name, listing(name, "org.apache.kafka.clients.consumer.RangeAssignor"));
     }
     let mut watched = Watched::new(&group);
     let advice = watched.until("range-skew", |patient| {
@@ -224,12 +180,7 @@ fn two_rolling_restarts_move_a_running_java_group_off_range() {
         require(is_named, patient.findings()).map(|()| patient.advice("range-skew"))
     });
     let (plan, _) = watched.patient.prescription(&advice).unwrap();
-    let lists: Vec<String> = advice
-        .steps
-        .iter()
-        .flat_map(settings)
-        .map(|(_, list)| list)
-        .collect();
+    let lists: Vec<String> = advice.steps.iter().flat_map(settings).map(|(_, list)| list).collect();
     assert_eq!((lists.len(), watched.patient.counts()), (2, vec![2, 4]));
 
     // Going straight to the second list is what the first restart is there to avoid.
@@ -237,39 +188,20 @@ fn two_rolling_restarts_move_a_running_java_group_off_range() {
     let refusal = wait_for("a refusal", PATIENCE, || {
         consumers.failures().get("hasty").cloned().ok_or("none")
     });
-    assert!(
-        refusal.to_string().contains("InconsistentGroupProtocol"),
-        "{refusal}"
-    );
+    assert!(refusal.to_string().contains("InconsistentGroupProtocol"), "{refusal}");
 
-    let expected = [
-        "range",
-        "cooperative-sticky",
-        "cooperative-sticky",
-        "cooperative-sticky",
-    ];
+    let expected = ["range", "cooperative-sticky", "cooperative-sticky", "cooperative-sticky"];
     let restarts = lists.iter().flat_map(|list| names.map(|name| (name, list)));
     for ((name, list), assignor) in restarts.zip(expected) {
-        let old: Vec<_> = watched
-            .patient
-            .view()
-            .members
-            .into_iter()
-            .map(|member| member.id)
-            .collect();
+        let old: Vec<_> =
+            watched.patient.view().members.into_iter().map(|member| member.id).collect();
         consumers.stop(name);
         consumers.start(name, listing(name, list));
         watched.until("the restarted consumer to take its share", |patient| {
             assert_eq!(consumers.failures(), json!({"hasty": refusal}));
             let view = patient.view();
-            let is_back = view
-                .members
-                .iter()
-                .any(|m| !old.contains(&m.id) && !m.held().is_empty());
-            require(
-                is_back && runs(&view, assignor, 2),
-                (view.assignor, patient.counts()),
-            )
+            let is_back = view.members.iter().any(|m| !old.contains(&m.id) && !m.held().is_empty());
+            require(is_back && runs(&view, assignor, 2), (view.assignor, patient.counts()))
         });
     }
     assert_eq!(watched.patient.counts(), predicted_counts(&plan));

@@ -33,14 +33,8 @@ const FAULTS: [&str; 19] = [
     "slow-assign-readers",
     "many-members",
 ];
-const HEALTHY: [&str; 6] = [
-    "steady",
-    "kip-848",
-    "draining",
-    "transaction-markers",
-    "assign-readers",
-    "connect-workers",
-];
+const HEALTHY: [&str; 6] =
+    ["steady", "kip-848", "draining", "transaction-markers", "assign-readers", "connect-workers"];
 /// The rules' patience after the latest onset, and as much again for a busy machine.
 const DEADLINE: Duration = Duration::from_secs(480);
 
@@ -54,9 +48,7 @@ fn brisk_case(name: &str) -> Case {
         let group = &case.scenario.groups[0];
         group.members > 50 && group.client == Client::Java
     };
-    cases
-        .min_by_key(|case| (heavy(case), case.onset.unwrap_or(Duration::MAX)))
-        .unwrap()
+    cases.min_by_key(|case| (heavy(case), case.onset.unwrap_or(Duration::MAX))).unwrap()
 }
 
 #[test]
@@ -68,14 +60,8 @@ fn every_fault_is_named_and_healthy_groups_raise_nothing() {
     assert_eq!(rules, Form::rules());
 
     let failures: Vec<String> = std::thread::scope(|scope| {
-        let plays: Vec<_> = cases
-            .iter()
-            .map(|case| scope.spawn(|| play(case)))
-            .collect();
-        plays
-            .into_iter()
-            .filter_map(|play| play.join().unwrap().err())
-            .collect()
+        let plays: Vec<_> = cases.iter().map(|case| scope.spawn(|| play(case))).collect();
+        plays.into_iter().filter_map(|play| play.join().unwrap().err()).collect()
     });
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
@@ -88,10 +74,7 @@ fn play(case: &Case) -> Result<(), String> {
     let group = Name::from(group);
     loop {
         let elapsed = onlooker.poll().at.since(play.running.began);
-        let diagnosis = onlooker
-            .monitor
-            .diagnosis(&group, Time::LATEST)
-            .unwrap_or_default();
+        let diagnosis = onlooker.monitor.diagnosis(&group, Time::LATEST).unwrap_or_default();
         let agrees = case.is_named_by(&diagnosis);
         let done = match case.rule {
             Some(_) => {
@@ -105,9 +88,7 @@ fn play(case: &Case) -> Result<(), String> {
         }
         if broke_off || elapsed > DEADLINE || (case.rule.is_none() && !agrees) {
             let (form, clients) = (case.form, play.running.stop());
-            return Err(format!(
-                "{form} after {elapsed:?}: {diagnosis:#?}\nclients: {clients:?}"
-            ));
+            return Err(format!("{form} after {elapsed:?}: {diagnosis:#?}\nclients: {clients:?}"));
         }
     }
 }

@@ -21,11 +21,7 @@ impl Watched {
     pub fn new(pattern: &str) -> Self {
         let (runtime, collector) = connect(shared(), &[pattern.into()], Duration::from_secs(1));
         collector.attention().set(Some(pattern.into()), []);
-        Self {
-            patient: Patient::new(pattern),
-            collector,
-            runtime,
-        }
+        Self { patient: Patient::new(pattern), collector, runtime }
     }
 
     /// Polls until `attempt` succeeds, and panics with its last error if that takes too long.
@@ -41,10 +37,9 @@ impl Watched {
             self.patient.monitor.ingest(&sample);
             match attempt(&self.patient) {
                 Ok(value) => return value,
-                Err(error) => assert!(
-                    start.elapsed() < LIMIT,
-                    "waited {LIMIT:?} for {what}: {error:#?}"
-                ),
+                Err(error) => {
+                    assert!(start.elapsed() < LIMIT, "waited {LIMIT:?} for {what}: {error:#?}")
+                }
             }
         }
     }

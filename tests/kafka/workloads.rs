@@ -5,11 +5,8 @@ use std::time::{Duration, Instant};
 use crate::support::{PATIENCE, Play, shared, shared_venue, wait_for, wait_until};
 
 const CLIENTS: [&str; 2] = ["librdkafka", "java"];
-const PROTOCOLS: [(&str, &str); 3] = [
-    ("classic", "range"),
-    ("classic", "cooperative-sticky"),
-    ("consumer", "uniform"),
-];
+const PROTOCOLS: [(&str, &str); 3] =
+    [("classic", "range"), ("classic", "cooperative-sticky"), ("consumer", "uniform")];
 
 /// A group of three for each client and protocol, all on one topic of six partitions.
 fn six_groups(action: &str) -> (Play, Vec<String>) {
@@ -34,8 +31,7 @@ fn describe(play: &Play, groups: &[String], view: &str) -> Vec<Vec<String>> {
     args.extend(names.iter().flat_map(|name| ["--group", name]));
     let table = shared().consumer_groups(&args);
     let rows = table.lines().filter(|row| row.starts_with(&play.prefix));
-    rows.map(|row| row.split_whitespace().map(String::from).collect())
-        .collect()
+    rows.map(|row| row.split_whitespace().map(String::from).collect()).collect()
 }
 
 #[test]
@@ -48,9 +44,7 @@ fn consumers_read_everything_and_hand_over_when_one_leaves() {
     wait_for("no lag", PATIENCE, || {
         let rows = describe(&play, &groups, "--offsets");
         let read = |row: &Vec<String>| row[4].parse::<u64>().unwrap() >= 100 && row[5] == "0";
-        (rows.len() == 36 && rows.iter().all(read))
-            .then_some(())
-            .ok_or(rows)
+        (rows.len() == 36 && rows.iter().all(read)).then_some(()).ok_or(rows)
     });
     play.running.stop().unwrap();
 }
@@ -62,10 +56,7 @@ fn a_crashed_consumer_keeps_its_partitions_until_its_session_ends() {
     wait_until("the others to take over", || {
         let took_over = |group: &&String| play.running.holdings(&play.name(group)) == [3, 3];
         let done: Vec<_> = groups.iter().filter(took_over).collect();
-        assert!(
-            done.is_empty() || crashed.elapsed() > Duration::from_secs(30),
-            "{done:?}"
-        );
+        assert!(done.is_empty() || crashed.elapsed() > Duration::from_secs(30), "{done:?}");
         done.len() == groups.len()
     });
     play.running.stop().unwrap();

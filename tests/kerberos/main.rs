@@ -29,24 +29,14 @@ static SITE: LazyLock<Site> = LazyLock::new(|| {
         keytab.display()
     );
     let cluster = Cluster::builder()
-        .jvm(&format!(
-            "-Djava.security.krb5.conf={}",
-            realm.folder.join("krb5.conf").display()
-        ))
+        .jvm(&format!("-Djava.security.krb5.conf={}", realm.folder.join("krb5.conf").display()))
         .listener("KERBEROS:SASL_PLAINTEXT:localhost")
         .property("sasl.kerberos.service.name", "kafka")
         .property("listener.name.kerberos.gssapi.sasl.jaas.config", &login)
-        .property(
-            "listener.name.kerberos.gssapi.connections.max.reauth.ms",
-            "2000",
-        )
+        .property("listener.name.kerberos.gssapi.connections.max.reauth.ms", "2000")
         .start();
     let _member = seed_group(&cluster);
-    Site {
-        realm,
-        cluster,
-        _member,
-    }
+    Site { realm, cluster, _member }
 });
 
 /// `cache` is the user's own ticket cache.
@@ -100,10 +90,7 @@ fn a_ticket_is_replaced_before_it_ends() {
 
 #[test]
 fn a_missing_ticket_or_service_is_named() {
-    fails_saying(
-        &mut check("", "untouched", "0s"),
-        &["Kerberos login", "kinit"],
-    );
+    fails_saying(&mut check("", "untouched", "0s"), &["Kerberos login", "kinit"]);
     fails_saying(
         &mut check(&keytab_login("stranger"), "untouched", "0s"),
         &["Kerberos login", "key tab and principal"],

@@ -15,14 +15,8 @@ pub struct Realm {
 
 impl Realm {
     pub fn start() -> Self {
-        let mut realm = Self {
-            folder: scratch("kerberos"),
-            holder: None,
-        };
-        let address = TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap();
+        let mut realm = Self { folder: scratch("kerberos"), holder: None };
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let folder = realm.folder.display();
         let config = format!(
             "[libdefaults]\ndefault_realm = WHYLAG.TEST\ndns_lookup_kdc = false\n\
@@ -52,9 +46,7 @@ impl Realm {
                 .spawn()
                 .unwrap(),
         );
-        wait_until("the KDC to start", || {
-            realm.log().contains("commencing operation")
-        });
+        wait_until("the KDC to start", || realm.log().contains("commencing operation"));
         realm
     }
 
@@ -74,10 +66,7 @@ impl Realm {
     /// How many first tickets `user` has been given.
     pub fn logins(&self, user: &str) -> usize {
         let issued = format!("{user}@WHYLAG.TEST for krbtgt");
-        self.log()
-            .lines()
-            .filter(|line| line.contains("ISSUE") && line.contains(&issued))
-            .count()
+        self.log().lines().filter(|line| line.contains("ISSUE") && line.contains(&issued)).count()
     }
 
     fn log(&self) -> String {
@@ -87,9 +76,7 @@ impl Realm {
     fn shell(&self, script: &str, cache: &str) -> Command {
         let mut command = Command::new("bash");
         command.args(["-ec", &format!("PATH=$PATH:/usr/sbin\n{script}")]);
-        command
-            .current_dir(&self.folder)
-            .envs(self.environment(cache));
+        command.current_dir(&self.folder).envs(self.environment(cache));
         command
     }
 }

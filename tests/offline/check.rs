@@ -16,17 +16,12 @@ use crate::usage::refusal;
 const NOON: Time = Time(1_798_891_200_000);
 
 pub fn demo_samples(name: &str) -> Vec<Sample> {
-    Demo::named(name)
-        .unwrap()
-        .start(NOON, Duration::from_secs(2))
-        .1
+    Demo::named(name).unwrap().start(NOON, Duration::from_secs(2)).1
 }
 
 fn simulate(scenario: &Scenario, seconds: u64) -> Vec<Sample> {
     let mut simulation = Simulation::new(scenario, 1, NOON);
-    simulation
-        .watch(Duration::from_secs(seconds), Duration::from_secs(5))
-        .collect()
+    simulation.watch(Duration::from_secs(seconds), Duration::from_secs(5)).collect()
 }
 
 #[test]
@@ -41,18 +36,10 @@ fn the_exit_code_follows_the_level() {
         ("check --demo=eager-at-scale", 0),
         ("check --demo=eager-at-scale --fail-on info", 1),
         ("check --demo=range-skew --for 1h", 1),
-        (
-            "check --demo=range-skew -g checkout -g nothing --fail-on never",
-            3,
-        ),
+        ("check --demo=range-skew -g checkout -g nothing --fail-on never", 3),
     ] {
         let ran = run_whylag(line.split(' '));
-        assert_eq!(
-            (ran.code, ran.stderr.as_str()),
-            (Some(code), ""),
-            "{line}\n{}",
-            ran.stdout
-        );
+        assert_eq!((ran.code, ran.stderr.as_str()), (Some(code), ""), "{line}\n{}", ran.stdout);
         assert!(ran.stdout.lines().next().unwrap().contains("(simulated)"));
     }
 }
@@ -61,34 +48,18 @@ fn the_exit_code_follows_the_level() {
 fn json_has_the_fixed_keys_and_adds_up() {
     let report = run_whylag(["check", "--demo=range-skew", "--format", "json"]).json();
     let group = &report["groups"][0];
-    let head = json!([
-        report["schema"],
-        group["id"],
-        group["state"],
-        group["assignor"]
-    ]);
+    let head = json!([report["schema"], group["id"], group["state"], group["assignor"]]);
     assert_eq!(head, json!([1, "checkout", "stable", "range"]));
     let column = |list: &str, key: &str| -> Vec<u64> {
-        group[list]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|item| item[key].as_u64().unwrap())
-            .collect()
+        group[list].as_array().unwrap().iter().map(|item| item[key].as_u64().unwrap()).collect()
     };
     assert_eq!(column("members", "partition_count"), [3, 3, 3, 3, 0, 0]);
     let sum = |list, key| column(list, key).iter().sum::<u64>();
     assert_eq!(group["lag"], sum("members", "lag"));
-    assert_eq!(
-        group["lag"],
-        sum("partitions", "end") - sum("partitions", "committed")
-    );
+    assert_eq!(group["lag"], sum("partitions", "end") - sum("partitions", "committed"));
     assert_eq!(group["partitions"][0]["member"], group["members"][0]["id"]);
     let finding = &group["findings"][0];
-    assert_eq!(
-        json!([finding["rule"], finding["severity"]]),
-        json!(["range-skew", "warning"])
-    );
+    assert_eq!(json!([finding["rule"], finding["severity"]]), json!(["range-skew", "warning"]));
     assert!(group["cleared"].is_array() && group["pending"].is_array());
 }
 
@@ -100,10 +71,7 @@ fn the_published_schema_is_current() {
 #[test]
 fn what_cannot_be_read_or_judged_is_null_and_gives_code_3() {
     let mut samples = demo_samples("healthy");
-    let one_poll = check_of(
-        &demo_samples("stalled-consumer")[119..120],
-        &["--format", "json"],
-    );
+    let one_poll = check_of(&demo_samples("stalled-consumer")[119..120], &["--format", "json"]);
     assert_eq!(one_poll.code, Some(3));
     assert_eq!(one_poll.json()["groups"][0]["in_rate"], Value::Null);
 
@@ -157,20 +125,11 @@ fn every_demo_reads_at_80_columns_with_its_cause_near_the_top() {
         let json = run_whylag(["check", &format!("--demo={name}"), "--format", "json"]).json();
         let steps = json.to_string();
         let is_code = |line: &str| steps.contains(&json!(line.trim()).to_string());
-        let wide = text
-            .lines()
-            .find(|line| line.chars().count() > 80 && !is_code(line));
+        let wide = text.lines().find(|line| line.chars().count() > 80 && !is_code(line));
         assert_eq!(wide, None, "{name}");
-        let top: String = text
-            .lines()
-            .take(12)
-            .flat_map(str::split_whitespace)
-            .collect();
+        let top: String = text.lines().take(12).flat_map(str::split_whitespace).collect();
         let title = json["groups"][0]["findings"][0]["title"].as_str();
-        assert!(
-            title.is_none_or(|title| top.contains(&title.replace(' ', ""))),
-            "{text}"
-        );
+        assert!(title.is_none_or(|title| top.contains(&title.replace(' ', ""))), "{text}");
         assert_eq!(title.is_none(), name == "healthy");
     }
 }
@@ -184,10 +143,7 @@ fn steps_are_written_for_the_chosen_client() {
 #[test]
 fn two_thousand_groups_give_a_short_report_with_the_sick_one_first() {
     let mut scenario = Demo::named("range-skew").unwrap().scenario;
-    scenario.topics.push(TopicSpec {
-        name: "quiet".into(),
-        ..TopicSpec::default()
-    });
+    scenario.topics.push(TopicSpec { name: "quiet".into(), ..TopicSpec::default() });
     scenario.groups.extend((1..2000).map(|n| GroupSpec {
         name: format!("app-{n}"),
         topics: vec!["quiet".into()],
@@ -197,18 +153,9 @@ fn two_thousand_groups_give_a_short_report_with_the_sick_one_first() {
     let samples = simulate(&scenario, 90);
     let text = check_of(&samples, &[]).stdout;
     assert!(text.lines().count() < 120, "{text}");
-    assert_eq!(
-        text.lines().nth(1),
-        Some("2,000 groups: 1 warning, 1,999 ok")
-    );
+    assert_eq!(text.lines().nth(1), Some("2,000 groups: 1 warning, 1,999 ok"));
     assert!(text.find("WARNING  checkout").unwrap() < text.find("app-").unwrap());
-    assert_eq!(
-        check_of(&samples, &["--all"])
-            .stdout
-            .matches("app-")
-            .count(),
-        1999
-    );
+    assert_eq!(check_of(&samples, &["--all"]).stdout.matches("app-").count(), 1999);
 }
 
 #[test]
@@ -224,17 +171,10 @@ fn data_loss_is_on_the_first_line_and_its_fix_comes_first() {
 
 #[test]
 fn pasted_text_is_reported_with_the_commands_for_the_rest_unbroken() {
-    let pasted = concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/offline/pasted/default.txt"
-    );
+    let pasted = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/offline/pasted/default.txt");
     let ran = run_whylag(["--from", pasted]);
     let command = "kafka-consumer-groups.sh --bootstrap-server \"$BOOTSTRAP\" --describe --group billing --members";
-    assert!(
-        ran.stdout.lines().any(|line| line.trim() == command),
-        "{}",
-        ran.stdout
-    );
+    assert!(ran.stdout.lines().any(|line| line.trim() == command), "{}", ran.stdout);
     assert!(ran.stdout.contains("Lag 9,042") && !ran.stdout.contains("UTC"));
     assert_eq!(ran.code, Some(3));
 }
@@ -242,22 +182,13 @@ fn pasted_text_is_reported_with_the_commands_for_the_rest_unbroken() {
 #[test]
 fn a_cause_in_the_cluster_is_explained_once() {
     let text = run_whylag(["check", "--demo=broker-trouble"]).stdout;
-    assert_eq!(
-        text.matches("Cause     broker-trouble").count(),
-        1,
-        "{text}"
-    );
+    assert_eq!(text.matches("Cause     broker-trouble").count(), 1, "{text}");
 }
 
 #[test]
 fn hostile_names_stay_plain_text_in_every_format() {
     let hostile = |stem: &str| format!("{stem}\x1b[2J\u{9b}\u{202e}\n# <b>[a](http://x)|`$(id)`");
-    for name in [
-        "range-skew",
-        "stuck-partition",
-        "no-consumers",
-        "rebalance-storm",
-    ] {
+    for name in ["range-skew", "stuck-partition", "no-consumers", "rebalance-storm"] {
         let mut samples = demo_samples(name);
         let id = hostile(samples[0].groups[0].id.raw());
         let taint = |name: &mut Name| *name = hostile(name.raw()).into();
@@ -265,9 +196,7 @@ fn hostile_names_stay_plain_text_in_every_format() {
             taint(&mut group.id);
             for member in &mut std::sync::Arc::make_mut(group.description.as_mut().unwrap()).members
             {
-                [&mut member.client_id, &mut member.host]
-                    .into_iter()
-                    .for_each(taint);
+                [&mut member.client_id, &mut member.host].into_iter().for_each(taint);
             }
         }
         for format in ["text", "markdown", "json"] {
@@ -278,16 +207,11 @@ fn hostile_names_stay_plain_text_in_every_format() {
                 "{output}"
             );
             match format {
-                "markdown" => assert!(
-                    !output.contains("<b>") && !output.contains("[a]("),
-                    "{output}"
-                ),
+                "markdown" => {
+                    assert!(!output.contains("<b>") && !output.contains("[a]("), "{output}")
+                }
                 "json" => assert!(
-                    ran.json()["groups"]
-                        .as_array()
-                        .unwrap()
-                        .iter()
-                        .any(|group| group["id"] == id)
+                    ran.json()["groups"].as_array().unwrap().iter().any(|group| group["id"] == id)
                 ),
                 _ => assert!(output.contains(r"\u{1b}[2J")),
             }
@@ -297,19 +221,9 @@ fn hostile_names_stay_plain_text_in_every_format() {
 
 #[test]
 fn groups_are_chosen_whole_and_a_slip_gets_a_suggestion() {
-    let report = run_whylag([
-        "--demo=range-skew",
-        "-t",
-        "ord*",
-        "check",
-        "--format",
-        "json",
-    ])
-    .json();
-    assert_eq!(
-        report["groups"][0]["partitions"].as_array().unwrap().len(),
-        12
-    );
+    let report =
+        run_whylag(["--demo=range-skew", "-t", "ord*", "check", "--format", "json"]).json();
+    assert_eq!(report["groups"][0]["partitions"].as_array().unwrap().len(), 12);
     let report = run_whylag(["check", "--demo", "-g", "check*", "--format", "json"]).json();
     assert_eq!(report["groups"].as_array().unwrap().len(), 1);
     assert_eq!(
@@ -330,35 +244,18 @@ fn a_closed_pipe_ends_the_output_quietly_and_keeps_the_exit_code() {
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let ran = whylag()
-            .args(line.split(' '))
-            .stdout(writer)
-            .output()
-            .unwrap();
-        assert_eq!(
-            (ran.status.code(), &ran.stderr[..]),
-            (Some(code), &b""[..]),
-            "{line}"
-        );
+        let ran = whylag().args(line.split(' ')).stdout(writer).output().unwrap();
+        assert_eq!((ran.status.code(), &ran.stderr[..]), (Some(code), &b""[..]), "{line}");
     }
 }
 
 #[test]
 fn output_that_cannot_be_written_is_an_error() {
     let full = std::fs::File::create("/dev/full").unwrap();
-    let mut child = whylag()
-        .args(["check", "--demo"])
-        .stdout(full)
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut child =
+        whylag().args(["check", "--demo"]).stdout(full).stderr(Stdio::piped()).spawn().unwrap();
     let mut said = String::new();
-    child
-        .stderr
-        .take()
-        .unwrap()
-        .read_to_string(&mut said)
-        .unwrap();
+    child.stderr.take().unwrap().read_to_string(&mut said).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(2));
     assert!(said.contains("cannot write the output"), "{said}");
 }

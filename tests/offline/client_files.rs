@@ -10,13 +10,8 @@ const SECRET: &str = "Vb5nY2pk";
 const PLAIN: &str = "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\n";
 const JAAS: &str =
     "sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required";
-const LOGIN: [&str; 5] = [
-    "bootstrap.servers",
-    "security.protocol",
-    "sasl.mechanism",
-    "sasl.username",
-    "sasl.password",
-];
+const LOGIN: [&str; 5] =
+    ["bootstrap.servers", "security.protocol", "sasl.mechanism", "sasl.username", "sasl.password"];
 
 fn sample(name: &str) -> String {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/offline/client-files");
@@ -27,10 +22,8 @@ fn load(content: impl AsRef<[u8]>, overrides: &[(&str, &str)]) -> Result<Connect
     let folder = tempfile::Builder::new().rand_bytes(4).tempdir().unwrap();
     let path = folder.path().join("client.properties");
     std::fs::write(&path, content).unwrap();
-    let overrides: Vec<_> = overrides
-        .iter()
-        .map(|&(key, value)| (key.into(), value.into()))
-        .collect();
+    let overrides: Vec<_> =
+        overrides.iter().map(|&(key, value)| (key.into(), value.into())).collect();
     let loaded = Connection::load(None, Some(&path), &overrides);
     loaded.map_err(|error| format!("{error:#}").replace(&path.display().to_string(), "FILE"))
 }
@@ -41,18 +34,13 @@ fn load_with_broker(text: &str) -> Result<Connection, String> {
 
 fn login_of(connection: &Connection) -> String {
     let config = connection.client_config();
-    LOGIN
-        .map(|key| config.get(key).unwrap_or("-").to_owned())
-        .join(" ")
+    LOGIN.map(|key| config.get(key).unwrap_or("-").to_owned()).join(" ")
 }
 
 #[test]
 fn each_sample_gives_its_login_however_it_was_saved() {
     for (name, login) in [
-        (
-            "cloud.properties",
-            "broker.example.com:9092 SASL_SSL PLAIN KEY123 not/a+real=secret",
-        ),
+        ("cloud.properties", "broker.example.com:9092 SASL_SSL PLAIN KEY123 not/a+real=secret"),
         (
             "continued.properties",
             "kafka-1.example.com:9094,kafka-2.example.com:9094 SASL_SSL SCRAM-SHA-512 ops pa\"ss;word",
@@ -67,10 +55,8 @@ fn each_sample_gives_its_login_however_it_was_saved() {
         ),
     ] {
         let text = sample(name);
-        let utf16 = format!("\u{feff}{text}")
-            .encode_utf16()
-            .flat_map(u16::to_le_bytes)
-            .collect::<Vec<_>>();
+        let utf16 =
+            format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
         let forms = [
             text.clone(),
             format!("\u{feff}{}", text.replace('\n', "\r\n")),
@@ -96,10 +82,7 @@ fn only_connection_keys_are_kept_and_certificates_are_verified() {
     ] {
         assert_eq!(config.get(key), None, "{key}");
     }
-    assert_eq!(
-        config.get("ssl.endpoint.identification.algorithm"),
-        Some("https")
-    );
+    assert_eq!(config.get("ssl.endpoint.identification.algorithm"), Some("https"));
     assert!(
         Path::new(config.get("ssl.ca.location").unwrap()).exists(),
         "the system's CA certificates are found"
@@ -116,14 +99,8 @@ fn an_override_wins_under_either_name() {
         ("sasl.password", "second\n"),
     ];
     let connection = load(sample("cloud.properties"), &overrides).unwrap();
-    assert_eq!(
-        login_of(&connection),
-        "other.invalid:9092 SASL_SSL SCRAM-SHA-256 KEY123 second"
-    );
-    let jaas = (
-        "sasl.jaas.config",
-        "ScramLoginModule required username=a password=b",
-    );
+    assert_eq!(login_of(&connection), "other.invalid:9092 SASL_SSL SCRAM-SHA-256 KEY123 second");
+    let jaas = ("sasl.jaas.config", "ScramLoginModule required username=a password=b");
     assert!(login_of(&load(sample("kcat.conf"), &[jaas]).unwrap()).ends_with(" a b"));
 }
 
@@ -132,10 +109,7 @@ fn config_providers_fill_in_their_values() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("user"), "ops\n").unwrap();
     std::fs::write(folder.path().join("secrets"), format!("kafka={SECRET}")).unwrap();
-    let (folder, package) = (
-        folder.path().display(),
-        "org.apache.kafka.common.config.provider",
-    );
+    let (folder, package) = (folder.path().display(), "org.apache.kafka.common.config.provider");
     let text = format!(
         "{PLAIN}config.providers=dir, file,env\nclient.id=at ${{env:PATH}}\n\
          config.providers.dir.class={package}.DirectoryConfigProvider\n\
@@ -157,16 +131,10 @@ fn config_providers_fill_in_their_values() {
 fn what_the_protocol_does_not_use_is_left_alone() {
     let stale =
         "security.protocol=PLAINTEXT\nssl.truststore.location=/gone.jks\nsasl.jaas.config=broken '";
-    assert_eq!(
-        login_of(&load_with_broker(stale).unwrap()),
-        "broker.invalid:9092 PLAINTEXT - - -"
-    );
+    assert_eq!(login_of(&load_with_broker(stale).unwrap()), "broker.invalid:9092 PLAINTEXT - - -");
     let template = "security.protocol=SSL\nssl.protocol=TLSv1.3\nssl.enabled.protocols=TLSv1.2,TLSv1.1\nssl.client.auth=none\nssl.engine.factory.class=\nssl.keystore.location=\nconnections.max.idle.ms=-1";
     assert_eq!(
-        load_with_broker(template)
-            .unwrap()
-            .client_config()
-            .get("connections.max.idle.ms"),
+        load_with_broker(template).unwrap().client_config().get("connections.max.idle.ms"),
         None
     );
 }
@@ -179,22 +147,10 @@ fn each_mistake_names_its_key_and_hides_the_secret() {
             format!("{PLAIN}{JAAS} username='a' password='{SECRET};"),
             "sasl.jaas.config (FILE, line 3) has a quote that is never closed",
         ),
-        (
-            format!("{PLAIN}{JAAS} username='a' password='x'{SECRET}';"),
-            "not escaped",
-        ),
-        (
-            format!("{PLAIN}{JAAS} username='a' password=“{SECRET}”;"),
-            "curly quotes",
-        ),
-        (
-            format!("{PLAIN}{JAAS} username=a password=x;{SECRET};"),
-            "goes on after its `;`",
-        ),
-        (
-            format!("{PLAIN}{JAAS}\n username='a'\n password='{SECRET}';"),
-            "must end in a backslash",
-        ),
+        (format!("{PLAIN}{JAAS} username='a' password='x'{SECRET}';"), "not escaped"),
+        (format!("{PLAIN}{JAAS} username='a' password=“{SECRET}”;"), "curly quotes"),
+        (format!("{PLAIN}{JAAS} username=a password=x;{SECRET};"), "goes on after its `;`"),
+        (format!("{PLAIN}{JAAS}\n username='a'\n password='{SECRET}';"), "must end in a backslash"),
         (
             format!("{PLAIN}{JAAS} username='{{{{ KEY }}}}' password='{SECRET}';"),
             "username in sasl.jaas.config (FILE, line 3) is still a placeholder",
@@ -203,10 +159,7 @@ fn each_mistake_names_its_key_and_hides_the_secret() {
             format!("{PLAIN}{JAAS} username=a password='{SECRET}\\user';"),
             "FILE, line 3: a backslash",
         ),
-        (
-            format!("{PLAIN}{JAAS} username=a password={SECRET} tokenauth=true;"),
-            "delegation token",
-        ),
+        (format!("{PLAIN}{JAAS} username=a password={SECRET} tokenauth=true;"), "delegation token"),
         (
             format!("{PLAIN}sasl.jaas.config=com.example.Own required password={SECRET};"),
             "the login module in sasl.jaas.config",
@@ -259,10 +212,7 @@ fn each_mistake_names_its_key_and_hides_the_secret() {
             "security.protocol=SSL\nssl.enabled.protocols=TLSv1.1".into(),
             "neither TLSv1.2 nor TLSv1.3",
         ),
-        (
-            "security.protocl=SSL".into(),
-            "security.protocl (FILE, line 1) is a security setting",
-        ),
+        ("security.protocl=SSL".into(), "security.protocl (FILE, line 1) is a security setting"),
         (
             format!(
                 "{oauth}sasl.oauthbearer.token.endpoint.url={SECRET}\nsasl.oauthbearer.client.id=a\nsasl.oauthbearer.client.secret={SECRET}"
@@ -278,11 +228,8 @@ fn each_mistake_names_its_key_and_hides_the_secret() {
         assert!(said.contains(message), "{text}\n{said}");
         assert_hides(said.as_bytes(), SECRET);
     }
-    let said = load(
-        format!("bootstrap.servers=ops:{SECRET}@broker.invalid:9092"),
-        &[],
-    )
-    .unwrap_err();
+    let said =
+        load(format!("bootstrap.servers=ops:{SECRET}@broker.invalid:9092"), &[]).unwrap_err();
     assert_eq!(
         said,
         "bootstrap.servers (FILE, line 1) must be HOST:PORT, or several with commas between them"
@@ -298,11 +245,7 @@ fn each_mistake_names_its_key_and_hides_the_secret() {
         b"\xe4",
     ]
     .concat();
-    assert!(
-        load(latin1, &[])
-            .unwrap_err()
-            .contains("sasl.password (FILE, line 5) is not UTF-8")
-    );
+    assert!(load(latin1, &[]).unwrap_err().contains("sasl.password (FILE, line 5) is not UTF-8"));
 }
 
 #[test]
@@ -310,26 +253,16 @@ fn any_password_survives_javas_escaping_and_kcats_lack_of_it() {
     let mut random = fastrand::Rng::with_seed(1);
     let alphabet: Vec<char> = "ab1\"'\\;=:# $!ü€".chars().collect();
     for _ in 0..200 {
-        let middle: String = (0..random.usize(..12))
-            .map(|_| alphabet[random.usize(..alphabet.len())])
-            .collect();
+        let middle: String =
+            (0..random.usize(..12)).map(|_| alphabet[random.usize(..alphabet.len())]).collect();
         let password = format!("x{middle}x");
-        let escaped = password
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('\\', "\\\\");
+        let escaped = password.replace('\\', "\\\\").replace('"', "\\\"").replace('\\', "\\\\");
         for login in [
             format!("{JAAS} username=\"a\" password=\"{escaped}\";"),
             format!("sasl.username=a\nsasl.password={password}"),
         ] {
-            let config = load_with_broker(&format!("{PLAIN}{login}"))
-                .unwrap()
-                .client_config();
-            assert_eq!(
-                config.get("sasl.password"),
-                Some(password.as_str()),
-                "{login}"
-            );
+            let config = load_with_broker(&format!("{PLAIN}{login}")).unwrap().client_config();
+            assert_eq!(config.get("sasl.password"), Some(password.as_str()), "{login}");
         }
     }
 }

@@ -6,9 +6,7 @@ use crate::support::run_whylag;
 
 fn medians(experiment: &Value, measure: &str) -> Vec<f64> {
     let scores = experiment["assignors"].as_array().unwrap().iter();
-    scores
-        .map(|score| score[measure]["median"].as_f64().unwrap())
-        .collect()
+    scores.map(|score| score[measure]["median"].as_f64().unwrap()).collect()
 }
 
 #[test]
@@ -26,13 +24,7 @@ fn the_figures_follow_from_the_assignors() {
     assert_eq!(medians(b, "fewest_partitions"), [1.0, 2.0, 2.0, 2.0, 2.0]);
     assert_eq!(medians(c, "partitions_moved")[2..], [18.0; 3]);
     assert_eq!(medians(c, "duplicates"), [0.0; 5]);
-    assert_eq!(
-        c["assignors"][0]["rebalance_ms"]["runs"]
-            .as_array()
-            .unwrap()
-            .len(),
-        3
-    );
+    assert_eq!(c["assignors"][0]["rebalance_ms"]["runs"].as_array().unwrap().len(), 3);
     assert!(c["assignors"][0]["cpu_ms"].is_null());
 }
 
@@ -41,10 +33,7 @@ fn the_text_says_that_it_is_simulated_and_fits_80_columns() {
     let text = run_whylag(["lab", "compare"]).success();
     assert!(text.starts_with("SIMULATED"));
     assert!(text.contains('█'));
-    assert!(
-        text.lines().all(|line| line.chars().count() <= 80),
-        "{text}"
-    );
+    assert!(text.lines().all(|line| line.chars().count() <= 80), "{text}");
 }
 
 #[test]

@@ -21,15 +21,8 @@ fn every_exercise_opens_on_its_diagnosis() {
         let monitor = Lesson::start(exercise.clone(), seed, NOW).1;
         let group = exercise.group.as_str().into();
         let diagnosis = monitor.diagnosis(&group, Time::LATEST).unwrap();
-        let alarms = diagnosis
-            .findings
-            .iter()
-            .any(|f| f.severity > Severity::Info);
-        let headline = diagnosis
-            .findings
-            .first()
-            .filter(|_| alarms)
-            .map(|f| f.rule);
+        let alarms = diagnosis.findings.iter().any(|f| f.severity > Severity::Info);
+        let headline = diagnosis.findings.first().filter(|_| alarms).map(|f| f.rule);
         if headline != exercise.headline.as_deref() {
             wrong.push((exercise.name, headline));
         }
@@ -40,9 +33,7 @@ fn every_exercise_opens_on_its_diagnosis() {
 #[test]
 fn the_race_against_retention_opens_with_the_risk_named() {
     let monitor = Lesson::start(Exercise::named("retention-race").unwrap(), 1, NOW).1;
-    let diagnosis = monitor
-        .diagnosis(&"warehouse".into(), Time::LATEST)
-        .unwrap();
+    let diagnosis = monitor.diagnosis(&"warehouse".into(), Time::LATEST).unwrap();
     let rules: Vec<_> = diagnosis.findings.iter().map(|f| f.rule).collect();
     assert_eq!(rules, ["under-provisioned", "retention-risk"]);
 }
@@ -81,11 +72,7 @@ struct Student(Dashboard);
 
 impl Student {
     fn new((lesson, monitor): (Lesson, Monitor)) -> Self {
-        let origin = Origin {
-            kind: OriginKind::Simulated,
-            label: "lab".into(),
-            notes: Vec::new(),
-        };
+        let origin = Origin { kind: OriginKind::Simulated, label: "lab".into(), notes: Vec::new() };
         Self(Dashboard::new(monitor, origin, Some(Box::new(lesson))))
     }
 
@@ -127,25 +114,10 @@ impl Student {
 fn a_student_goes_from_briefing_to_debrief() {
     let mut student = Student::at("ownership");
     student.sees("Goal: Catch up").types("\n").sees("✗ behind");
-    student
-        .types("H")
-        .sees("Hint 1 of 3")
-        .types("\nH")
-        .sees("Hint 2 of 3");
-    student
-        .types("\nC")
-        .sees("2 (now)")
-        .types("j\nFF")
-        .sees("time x20");
-    student
-        .waits(30)
-        .sees("Goal met")
-        .sees("whylag lab start two-groups");
-    student
-        .types("\nR")
-        .sees("✗ behind")
-        .types("C")
-        .sees("2 (now)");
+    student.types("H").sees("Hint 1 of 3").types("\nH").sees("Hint 2 of 3");
+    student.types("\nC").sees("2 (now)").types("j\nFF").sees("time x20");
+    student.waits(30).sees("Goal met").sees("whylag lab start two-groups");
+    student.types("\nR").sees("✗ behind").types("C").sees("2 (now)");
 }
 
 #[test]
@@ -161,15 +133,9 @@ fn the_two_cooperative_rounds_can_be_stepped_through() {
     student.types("\nAjjj\n").waits(20).types("ND");
     student.types("N").sees("scoring-3 joins").sees("unread: 0");
     student.types("N").sees("go on reading").sees("unread: 0");
-    student
-        .types("N")
-        .sees("Round 1 only takes 3")
-        .sees("unread: 3");
+    student.types("N").sees("Round 1 only takes 3").sees("unread: 3");
     student.types("N").sees("go on reading").sees("unread: 3");
-    student
-        .types("N")
-        .sees("rebalance is over")
-        .sees("unread: 0");
+    student.types("N").sees("rebalance is over").sees("unread: 0");
     student.types("F").waits(60).sees("Goal met");
 }
 
@@ -177,10 +143,7 @@ fn the_two_cooperative_rounds_can_be_stepped_through() {
 fn an_eager_rebalance_shows_every_partition_unread() {
     let mut student = Student::at("cooperative");
     student.types("\nNDNN").sees("unread: 12");
-    student
-        .types("F")
-        .waits(60)
-        .sees("The drill missed the goal");
+    student.types("F").waits(60).sees("The drill missed the goal");
 }
 
 #[test]
@@ -214,16 +177,9 @@ fn a_mystery_hides_its_cause_until_it_is_named() {
         }
         assert!(!lesson.hides_findings());
 
-        let screen = Student::new(Lesson::mystery(seed, NOW))
-            .types("\n")
-            .screen();
+        let screen = Student::new(Lesson::mystery(seed, NOW)).types("\n").screen();
         assert!(!screen.contains("WARNING") && !screen.contains("CRITICAL"));
-        assert_eq!(
-            screen,
-            Student::new(Lesson::mystery(seed, NOW))
-                .types("\n")
-                .screen()
-        );
+        assert_eq!(screen, Student::new(Lesson::mystery(seed, NOW)).types("\n").screen());
     }
 }
 
@@ -245,11 +201,7 @@ fn the_list_names_every_exercise_and_a_slip_gets_a_suggestion() {
     assert!(Exercise::names().all(|name| guide.contains(&format!("`{name}`"))));
     let ran = run_whylag(["lab", "start", "hotkey"]);
     assert_eq!(ran.code, Some(2));
-    assert!(
-        ran.stderr.contains("Did you mean `hot-key`?"),
-        "{}",
-        ran.stderr
-    );
+    assert!(ran.stderr.contains("Did you mean `hot-key`?"), "{}", ran.stderr);
 }
 
 #[test]
@@ -266,10 +218,7 @@ fn the_guides_example_runs_by_path_and_its_mistakes_are_reported() {
     assert_eq!(rehearse(example).code, Some(0));
     let too_few = rehearse(&example.replace("\"consumers 6\"", "\"consumers 3\""));
     assert!(too_few.code == Some(1) && too_few.stdout.contains("WRONG solution"));
-    let line = 1 + example
-        .lines()
-        .position(|l| l.starts_with("members"))
-        .unwrap();
+    let line = 1 + example.lines().position(|l| l.starts_with("members")).unwrap();
     let slip = rehearse(&example.replace("members", "membres"));
     assert!(slip.code == Some(2) && slip.stderr.contains(&format!("mine.toml, line {line}:")));
     assert!(rehearse(&"#".repeat(300_000)).stderr.contains("256 KiB"));

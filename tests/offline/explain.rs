@@ -25,11 +25,7 @@ fn every_rule_is_listed_and_has_a_page_that_fits_80_columns() {
 fn a_misspelt_rule_gets_a_suggestion() {
     let ran = run_whylag(["explain", "range_skew"]);
     assert_eq!(ran.code, Some(2));
-    assert!(
-        ran.stderr.contains("Did you mean `range-skew`?"),
-        "{}",
-        ran.stderr
-    );
+    assert!(ran.stderr.contains("Did you mean `range-skew`?"), "{}", ran.stderr);
 }
 
 #[test]
@@ -52,11 +48,7 @@ fn each_demo_opens_on_its_own_rule_and_raises_no_other_later() {
         let (open, cleared) = watch("10m");
         let later = [open, cleared].concat();
         assert!(later.contains(&at_first[0]), "{}", rule.id);
-        assert!(
-            later.iter().all(|id| at_first.contains(id)),
-            "{}: {later:?}",
-            rule.id
-        );
+        assert!(later.iter().all(|id| at_first.contains(id)), "{}: {later:?}", rule.id);
     }
 }
 

@@ -19,29 +19,18 @@ const IMPURE: [&str; 9] = [
 
 fn modules() -> Vec<String> {
     let lib = fs::read_to_string(format!("{SOURCE}/lib.rs")).unwrap();
-    let name = |line: &str| {
-        Some(
-            line.strip_prefix("pub mod ")?
-                .trim_end_matches(';')
-                .to_owned(),
-        )
-    };
+    let name = |line: &str| Some(line.strip_prefix("pub mod ")?.trim_end_matches(';').to_owned());
     lib.lines().filter_map(name).collect()
 }
 
 /// Each file of a module without its comments and tests, which may use the simulator.
 fn code_of(folder: &Path) -> Vec<(PathBuf, String)> {
     let mut files = Vec::new();
-    for path in fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-    {
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let stem = path.file_stem().unwrap().to_str().unwrap();
         let parent = fs::read_to_string(folder.join("mod.rs")).unwrap_or_default();
-        let mut test_items = parent
-            .split("#[cfg(test)]\n")
-            .skip(1)
-            .filter_map(|item| item.lines().next());
+        let mut test_items =
+            parent.split("#[cfg(test)]\n").skip(1).filter_map(|item| item.lines().next());
         if test_items.any(|item| item.ends_with(&format!("mod {stem};"))) {
             continue;
         }
@@ -49,14 +38,8 @@ fn code_of(folder: &Path) -> Vec<(PathBuf, String)> {
             files.extend(code_of(&path));
         } else if path.extension().is_some_and(|extension| extension == "rs") {
             let text = fs::read_to_string(&path).unwrap();
-            let lines = text
-                .split("#[cfg(test)]\nmod tests {")
-                .next()
-                .unwrap()
-                .lines();
-            let code: Vec<_> = lines
-                .filter(|line| !line.trim_start().starts_with("//"))
-                .collect();
+            let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
+            let code: Vec<_> = lines.filter(|line| !line.trim_start().starts_with("//")).collect();
             files.push((path, code.join("\n")));
         }
     }
@@ -91,10 +74,7 @@ fn a_module_imports_only_those_before_it() {
 
 #[test]
 fn the_core_has_no_clock_network_or_terminal() {
-    for (path, code) in PURE
-        .iter()
-        .flat_map(|module| code_of(&Path::new(SOURCE).join(module)))
-    {
+    for (path, code) in PURE.iter().flat_map(|module| code_of(&Path::new(SOURCE).join(module))) {
         let found = IMPURE.iter().find(|word| code.contains(*word));
         assert_eq!(found, None, "in {}", path.display());
     }
@@ -104,10 +84,6 @@ fn the_core_has_no_clock_network_or_terminal() {
 fn only_the_kafka_source_allows_unsafe_code() {
     for (path, code) in code_of(Path::new(SOURCE)) {
         let inside = path.starts_with(format!("{SOURCE}/source/kafka"));
-        assert!(
-            inside || !code.contains("unsafe_code"),
-            "{}",
-            path.display()
-        );
+        assert!(inside || !code.contains("unsafe_code"), "{}", path.display());
     }
 }

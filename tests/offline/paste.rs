@@ -30,18 +30,12 @@ fn check(text: impl AsRef<[u8]>) -> Finished {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(text.as_ref()).unwrap();
     finish(
-        whylag()
-            .args(["check", "--format", "json", "--from", "-"])
-            .stdin(file.reopen().unwrap()),
+        whylag().args(["check", "--format", "json", "--from", "-"]).stdin(file.reopen().unwrap()),
     )
 }
 
 fn column(list: &Value, key: &str) -> Value {
-    list.as_array()
-        .unwrap()
-        .iter()
-        .map(|item| item[key].clone())
-        .collect()
+    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
 
 fn counts(group: &Value) -> Vec<u64> {
@@ -58,65 +52,38 @@ fn notes(run: &Finished) -> String {
 
 #[test]
 fn every_shape_gives_the_same_group() {
-    let members: [&[u64]; 8] = [
-        &[4, 2],
-        &[4, 2, 0],
-        &[4, 2, 0],
-        &[4, 2],
-        &[4, 2],
-        &[4, 2, 0],
-        &[],
-        &[4, 2],
-    ];
+    let members: [&[u64]; 8] =
+        [&[4, 2], &[4, 2, 0], &[4, 2, 0], &[4, 2], &[4, 2], &[4, 2, 0], &[], &[4, 2]];
     for (name, members) in SAMPLES.into_iter().zip(members) {
         let run = check(sample(name));
         let groups = &run.json()["groups"];
         assert_eq!(column(groups, "lag"), json!([9042]), "{name}");
         assert_eq!(counts(&groups[0]), members, "{name}");
         let is_named = matches!(name, "with-members-and-state.txt" | "rpk.txt");
-        assert_eq!(
-            groups[0]["assignor"].as_str(),
-            is_named.then_some("range"),
-            "{name}"
-        );
+        assert_eq!(groups[0]["assignor"].as_str(), is_named.then_some("range"), "{name}");
         assert!(!notes(&run).contains("line"), "{name}: {}", notes(&run));
         // Range would not leave the old format's seventh partition without an owner.
         let hides_range = members.is_empty() || name == "old-owner-column.txt";
         let rules = column(&groups[0]["findings"], "rule");
-        assert_eq!(
-            rules,
-            if hides_range {
-                json!([])
-            } else {
-                json!(["range-skew"])
-            },
-            "{name}"
-        );
+        assert_eq!(rules, if hides_range { json!([]) } else { json!(["range-skew"]) }, "{name}");
     }
 }
 
 #[test]
 fn a_partition_of_unknown_lag_is_kept() {
     let group = &check(sample("old-owner-column.txt")).json()["groups"][0];
-    assert_eq!(
-        column(&group["partitions"], "lag"),
-        json!([null, 2200, 1790, 2900, 7, 2140, 5])
-    );
+    assert_eq!(column(&group["partitions"], "lag"), json!([null, 2200, 1790, 2900, 7, 2140, 5]));
 }
 
 #[test]
 fn what_chats_and_editors_do_to_text_changes_nothing() {
     let by_line = |text: &str, change: &dyn Fn(&str) -> String| {
-        text.lines()
-            .map(|line| change(line) + "\n")
-            .collect::<String>()
+        text.lines().map(|line| change(line) + "\n").collect::<String>()
     };
     let words = |line: &str, gap: &str| Vec::from_iter(line.split_whitespace()).join(gap);
     for name in SAMPLES {
         let text = sample(name);
-        let expected = whylag::source::paste::read(text.as_bytes())
-            .unwrap()
-            .samples;
+        let expected = whylag::source::paste::read(text.as_bytes()).unwrap().samples;
         for form in [
             format!("\u{feff}{}", text.replace('\n', "\r\n")),
             text.replace('\n', "\r"),
@@ -130,16 +97,10 @@ fn what_chats_and_editors_do_to_text_changes_nothing() {
             by_line(&text, &|line| format!("> {line}")),
             by_line(&text, &|line| format!("    {line}  ")),
             by_line(&text, &|line| words(line, " ")),
-            by_line(&text, &|line| {
-                words(line, "\t").replace("|\t", "| ").replace("\t|", " |")
-            }),
+            by_line(&text, &|line| words(line, "\t").replace("|\t", "| ").replace("\t|", " |")),
         ] {
             let pasted = whylag::source::paste::read(form.as_bytes()).unwrap();
-            assert_eq!(
-                (pasted.unreadable_rows, &pasted.samples),
-                (0, &expected),
-                "{form}"
-            );
+            assert_eq!((pasted.unreadable_rows, &pasted.samples), (0, &expected), "{form}");
         }
     }
 }
@@ -148,32 +109,18 @@ fn what_chats_and_editors_do_to_text_changes_nothing() {
 fn rows_without_their_header_or_with_other_delimiters_are_read() {
     let text = sample("default.txt");
     let table = |start: &str, mark: &str| {
-        let rows = text
-            .trim()
-            .lines()
-            .map(|line| Vec::from_iter(line.split_whitespace()).join(mark));
-        rows.map(|row| format!("{start}{row}{start}\n"))
-            .collect::<String>()
+        let rows =
+            text.trim().lines().map(|line| Vec::from_iter(line.split_whitespace()).join(mark));
+        rows.map(|row| format!("{start}{row}{start}\n")).collect::<String>()
     };
-    let grepped = text
-        .lines()
-        .filter(|line| line.contains("billing"))
-        .collect::<Vec<_>>()
-        .join("\n");
+    let grepped =
+        text.lines().filter(|line| line.contains("billing")).collect::<Vec<_>>().join("\n");
     let jira = table("|", "|").replacen('|', "||", 10);
-    for form in [
-        grepped,
-        jira,
-        table("", ","),
-        table("\"", "\";\""),
-        text.replace("51200 ", "51,200"),
-    ] {
+    for form in
+        [grepped, jira, table("", ","), table("\"", "\";\""), text.replace("51200 ", "51,200")]
+    {
         let group = &check(&form).json()["groups"][0];
-        assert_eq!(
-            (&group["lag"], counts(group)),
-            (&json!(9042), vec![4, 2]),
-            "{form}"
-        );
+        assert_eq!((&group["lag"], counts(group)), (&json!(9042), vec![4, 2]), "{form}");
     }
 }
 
@@ -191,9 +138,7 @@ fn the_notes_give_the_commands_for_the_rest() {
         assert!(said.contains(part), "{said}");
     }
     assert!(!notes(&check(sample("with-members-and-state.txt"))).contains("kafka-consumer-groups"));
-    let hostile = notes(&check(
-        sample("default.txt").replace("billing ", "$(id);x "),
-    ));
+    let hostile = notes(&check(sample("default.txt").replace("billing ", "$(id);x ")));
     assert!(hostile.contains("--group '$(id);x' --members"), "{hostile}");
 }
 
@@ -210,16 +155,12 @@ fn a_row_that_cannot_be_read_is_reported_and_fails_the_check() {
         "g t 1 1.5E+09 7 0 - - -",
         "...",
     ] {
-        for (text, line) in [
-            (format!("{HEADER}{good}{bad}"), 3),
-            (format!("{HEADER}{bad}\n{good}"), 2),
-        ] {
+        for (text, line) in
+            [(format!("{HEADER}{good}{bad}"), 3), (format!("{HEADER}{bad}\n{good}"), 2)]
+        {
             let run = check(&text);
             assert_eq!(run.code, Some(3), "{text}");
-            assert!(
-                notes(&run).contains(&format!("line {line}: could not be read")),
-                "{text}"
-            );
+            assert!(notes(&run).contains(&format!("line {line}: could not be read")), "{text}");
         }
     }
 }
@@ -242,15 +183,10 @@ fn figures_that_contradict_each_other_are_reported() {
 #[test]
 fn rows_cut_before_their_owners_do_not_make_every_member_idle() {
     let text = sample("rpk.txt");
-    let rows = text
-        .lines()
-        .map(|line| line.split(" billing-").next().unwrap());
+    let rows = text.lines().map(|line| line.split(" billing-").next().unwrap());
     let group = &check(Vec::from_iter(rows).join("\n")).json()["groups"][0];
     assert_eq!((&group["lag"], counts(group)), (&json!(9042), Vec::new()));
-    assert_eq!(
-        column(&group["pending"], "rule"),
-        json!(["stalled-consumer"])
-    );
+    assert_eq!(column(&group["pending"], "rule"), json!(["stalled-consumer"]));
 }
 
 #[test]
@@ -273,19 +209,13 @@ fn each_group_keeps_the_lag_that_was_printed_for_it() {
 fn notices_give_the_state_and_the_name() {
     let old = "Consumer group 'my group' has no active members.\n\nTOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG CONSUMER-ID HOST CLIENT-ID\nt 0 1 3 2 - - -";
     let group = &check(old).json()["groups"][0];
-    assert_eq!(
-        (&group["id"], &group["state"]),
-        (&json!("my group"), &json!("empty"))
-    );
+    assert_eq!((&group["id"], &group["state"]), (&json!("my group"), &json!("empty")));
     let run = check(format!(
         "Warning: Consumer group 'billing' is rebalancing.\n{}",
         sample("default.txt")
     ));
     let group = &run.json()["groups"][0];
-    assert_eq!(
-        (&group["state"], &group["findings"]),
-        (&json!("preparing-rebalance"), &json!([]))
-    );
+    assert_eq!((&group["state"], &group["findings"]), (&json!("preparing-rebalance"), &json!([])));
 }
 
 #[test]
@@ -307,10 +237,7 @@ fn ids_with_spaces_and_blank_cells_survive_lost_alignment() {
     assert_eq!(group.id.raw(), "my group");
     assert_eq!(
         Vec::from_iter(members),
-        [
-            ("my app-1f", None, "my app", 2),
-            ("one-2e", Some("one"), "", 1)
-        ]
+        [("my app-1f", None, "my app", 2), ("one-2e", Some("one"), "", 1)]
     );
 }
 
@@ -331,20 +258,11 @@ fn text_that_is_no_description_is_refused() {
     for (text, message) in [
         (&b""[..], "no consumer group was found"),
         (b"hello\n\xff\xfe\x00", "no consumer group was found"),
-        (
-            b"Error: Consumer group 'x' does not exist.",
-            "line 1: the tool reported an error",
-        ),
-        (
-            b"GROUP TOPIC PARTITION LAG\ng t 0 5",
-            "lacks the CURRENT-OFFSET",
-        ),
+        (b"Error: Consumer group 'x' does not exist.", "line 1: the tool reported an error"),
+        (b"GROUP TOPIC PARTITION LAG\ng t 0 5", "lacks the CURRENT-OFFSET"),
         (&too_much, "larger than 64 MiB"),
     ] {
         let run = check(text);
-        assert!(
-            run.code == Some(2) && run.stderr.contains(message),
-            "{run:#?}"
-        );
+        assert!(run.code == Some(2) && run.stderr.contains(message), "{run:#?}");
     }
 }

@@ -40,10 +40,7 @@ fn mutate(text: &mut Vec<u8>, samples: &[String], random: &mut Rng) {
     let at = random.usize(..=text.len());
     let is_gap = |byte: &u8| byte.is_ascii_whitespace();
     let word_start = text[..at].iter().rposition(is_gap).map_or(0, |gap| gap + 1);
-    let word_end = text[at..]
-        .iter()
-        .position(is_gap)
-        .map_or(text.len(), |gap| at + gap);
+    let word_end = text[at..].iter().position(is_gap).map_or(text.len(), |gap| at + gap);
     let other = samples[random.usize(..samples.len())].as_bytes();
     let piece = PIECES[random.usize(..PIECES.len())].as_bytes();
     let (place, new) = match random.u8(..8) {
@@ -66,31 +63,14 @@ fn read_and_report(text: &[u8]) -> bool {
     let mut monitor = Monitor::new(Settings::default(), Duration::from_secs(3600));
     for sample in &pasted.samples {
         for topic in &sample.topics {
-            assert!(
-                topic
-                    .partitions
-                    .as_ref()
-                    .unwrap()
-                    .is_sorted_by(|a, b| a.index < b.index)
-            );
+            assert!(topic.partitions.as_ref().unwrap().is_sorted_by(|a, b| a.index < b.index));
         }
         for group in &sample.groups {
-            assert!(
-                group
-                    .description
-                    .as_ref()
-                    .unwrap()
-                    .members
-                    .is_sorted_by(|a, b| a.id < b.id)
-            );
+            assert!(group.description.as_ref().unwrap().members.is_sorted_by(|a, b| a.id < b.id));
         }
         monitor.ingest(sample);
     }
-    let origin = Origin {
-        kind: OriginKind::Paste,
-        label: "fuzz".into(),
-        notes: pasted.notes,
-    };
+    let origin = Origin { kind: OriginKind::Paste, label: "fuzz".into(), notes: pasted.notes };
     let report = whylag::report::Report::new(&monitor, &origin, None, Time::LATEST);
     assert!(!report.markdown().contains('\x1b'));
     true

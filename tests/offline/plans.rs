@@ -43,15 +43,8 @@ fn follow_advice(rule: &str, seeds: u64) -> usize {
         assert_eq!(patient.counts(), predicted_counts(&plan), "{what}");
         let peak = simulation.truth(case.group()).unwrap().peak_load();
         assert!(peak <= plan.peak.worst * 1.25, "{what}: the peak is {peak}");
-        let alarms = patient
-            .findings()
-            .into_iter()
-            .filter(|f| f.severity > Severity::Info);
-        assert_eq!(
-            alarms.map(|f| f.title).collect::<Vec<_>>(),
-            [""; 0],
-            "{what}"
-        );
+        let alarms = patient.findings().into_iter().filter(|f| f.severity > Severity::Info);
+        assert_eq!(alarms.map(|f| f.title).collect::<Vec<_>>(), [""; 0], "{what}");
         true
     };
     (0..seeds).filter(follow).count()
@@ -79,18 +72,14 @@ fn following_the_advice_cures_an_uneven_assignment() {
 
 #[test]
 fn the_outcome_sets_before_and_after_beside_the_prediction() {
-    let (mut patient, mut simulation) = Patient::simulated(&groups::scenario(
-        &[(12, 1200.0)],
-        "members = 3; speed = 300",
-    ));
+    let (mut patient, mut simulation) =
+        Patient::simulated(&groups::scenario(&[(12, 1200.0)], "members = 3; speed = 300"));
     patient.watch(&mut simulation, 120 * SECOND);
     let outcome = |patient: &Patient| advise::outcome(patient.monitor.history(), &patient.view());
     assert_eq!(outcome(&patient), None);
     let advice = patient.advice("under-provisioned");
     assert!(
-        advice
-            .fix
-            .starts_with("Run 6 consumers: busiest consumer 400/s -> 200/s"),
+        advice.fix.starts_with("Run 6 consumers: busiest consumer 400/s -> 200/s"),
         "{}",
         advice.fix
     );
@@ -98,29 +87,14 @@ fn the_outcome_sets_before_and_after_beside_the_prediction() {
     actions.iter().for_each(|action| simulation.apply(action));
 
     patient.watch(&mut simulation, 50 * SECOND);
-    assert!(
-        outcome(&patient)
-            .unwrap()
-            .verdict
-            .starts_with("The backlog is shrinking")
-    );
+    assert!(outcome(&patient).unwrap().verdict.starts_with("The backlog is shrinking"));
     let predicted = plan.catch_up.expected.time().unwrap();
     patient.watch(&mut simulation, predicted + 60 * SECOND);
     let outcome = outcome(&patient).unwrap();
     assert_eq!(outcome.change, "3 to 6 consumers");
-    let rows: Vec<[&str; 3]> = outcome
-        .rows
-        .iter()
-        .map(|row| [&*row.before, &row.predicted, &row.after])
-        .collect();
-    assert_eq!(
-        rows[..3],
-        [
-            ["4", "2", "2"],
-            ["0", "0", "0"],
-            ["400/s", "200/s", "200/s"]
-        ]
-    );
+    let rows: Vec<[&str; 3]> =
+        outcome.rows.iter().map(|row| [&*row.before, &row.predicted, &row.after]).collect();
+    assert_eq!(rows[..3], [["4", "2", "2"], ["0", "0", "0"], ["400/s", "200/s", "200/s"]]);
     assert_eq!(rows[3][..2], ["never", &plan.catch_up.to_string()]);
     let took = whylag::model::figures::parse_span(rows[3][2].trim_start_matches("about ")).unwrap();
     assert!(
@@ -136,34 +110,18 @@ fn a_change_that_does_not_help_is_reported_so() {
     let (mut patient, mut simulation) = Patient::simulated(&scenario);
     patient.watch(&mut simulation, 120 * SECOND);
     let outcome = advise::outcome(patient.monitor.history(), &patient.view()).unwrap();
-    assert_eq!(
-        [&outcome.rows[3].predicted, &outcome.verdict],
-        ["never", "The lag still grows."]
-    );
+    assert_eq!([&outcome.rows[3].predicted, &outcome.verdict], ["never", "The lag still grows."]);
 }
 
 #[test]
 fn a_group_that_never_had_a_backlog_gives_only_a_bound() {
     let situation = situation(&groups::view(&[(12, 1200.0)], "members = 4; speed = 1000"));
-    let with = |consumers| WhatIf {
-        consumers,
-        ..situation.as_is()
-    };
+    let with = |consumers| WhatIf { consumers, ..situation.as_is() };
     let fewer = situation.plan(&with(2)).unwrap();
     assert_eq!(fewer.catch_up.expected, Finish::Unknown);
     assert!(fewer.members.iter().all(|member| !member.overloaded));
-    assert!(
-        fewer
-            .notes
-            .iter()
-            .any(|note| note.contains("It is at least 30")),
-        "{:?}",
-        fewer.notes
-    );
-    assert_eq!(
-        situation.plan(&with(6)).unwrap().catch_up.expected,
-        Finish::Done
-    );
+    assert!(fewer.notes.iter().any(|note| note.contains("It is at least 30")), "{:?}", fewer.notes);
+    assert_eq!(situation.plan(&with(6)).unwrap().catch_up.expected, Finish::Done);
     assert!(
         situation
             .yardstick(&with(4))
@@ -177,10 +135,7 @@ fn a_group_that_never_had_a_backlog_gives_only_a_bound() {
 fn a_sticky_plan_gives_its_best_and_worst_case() {
     let situation = situation(&groups::spread_by_range());
     let plan = situation
-        .plan(&WhatIf {
-            assignor: Assignor::CooperativeSticky,
-            ..situation.as_is()
-        })
+        .plan(&WhatIf { assignor: Assignor::CooperativeSticky, ..situation.as_is() })
         .unwrap();
     assert_eq!(plan.peak.to_string(), "404/s to 800/s");
 }
@@ -189,18 +144,12 @@ fn a_sticky_plan_gives_its_best_and_worst_case() {
 fn kip_848_pauses_only_what_moves_even_under_range() {
     let pauses_only_moves = |view: GroupView| {
         let situation = situation(&view);
-        let plan = situation.plan(&WhatIf {
-            lost: Some(3),
-            ..situation.as_is()
-        });
+        let plan = situation.plan(&WhatIf { lost: Some(3), ..situation.as_is() });
         let rebalance = plan.unwrap().rebalance.unwrap();
         rebalance.paused == rebalance.moved
     };
     assert_eq!(
-        [
-            pauses_only_moves(groups::skewed()),
-            pauses_only_moves(groups::skewed_on_broker())
-        ],
+        [pauses_only_moves(groups::skewed()), pauses_only_moves(groups::skewed_on_broker())],
         [false, true]
     );
 }
@@ -220,38 +169,21 @@ fn nothing_is_advised_that_does_not_help() {
 fn a_partition_that_outruns_a_consumer_is_beyond_any_plan() {
     let patient = with_hot_key(0.6, "members = 4; speed = 400");
     let situation = situation(&patient.view());
-    let more = WhatIf {
-        consumers: 16,
-        added_partitions: 8,
-        ..situation.as_is()
-    };
-    assert_eq!(
-        situation.plan(&more).unwrap().catch_up.expected,
-        Finish::Never
-    );
+    let more = WhatIf { consumers: 16, added_partitions: 8, ..situation.as_is() };
+    assert_eq!(situation.plan(&more).unwrap().catch_up.expected, Finish::Never);
     let yardstick = situation.yardstick(&situation.as_is()).unwrap();
-    assert_eq!(
-        (yardstick.hot.unwrap().to_string(), yardstick.enough),
-        ("t0:1".into(), None)
-    );
-    for advice in [
-        patient.advice("hot-partition"),
-        advice_for(&patient.view(), Remedy::Resize, Client::Java),
-    ] {
-        assert!(
-            advice.what_if.is_none() && advice.fix.contains("helps"),
-            "{}",
-            advice.fix
-        );
+    assert_eq!((yardstick.hot.unwrap().to_string(), yardstick.enough), ("t0:1".into(), None));
+    for advice in
+        [patient.advice("hot-partition"), advice_for(&patient.view(), Remedy::Resize, Client::Java)]
+    {
+        assert!(advice.what_if.is_none() && advice.fix.contains("helps"), "{}", advice.fix);
     }
 }
 
 #[test]
 fn a_hot_partition_that_fits_a_consumer_is_given_room() {
     let patient = with_hot_key(0.4, "members = 2; speed = 420");
-    let (plan, _) = patient
-        .prescription(&patient.advice("hot-partition"))
-        .unwrap();
+    let (plan, _) = patient.prescription(&patient.advice("hot-partition")).unwrap();
     assert!(plan.peak.worst < 420.0 && plan.catch_up.worst.time().is_some());
 }
 
@@ -262,22 +194,13 @@ fn only_the_topic_that_outruns_its_consumers_is_grown() {
         "members = 8; speed = 100; assignor = \"roundrobin\"",
     );
     let advice = advice_for(&view, Remedy::Resize, Client::Java);
-    assert!(
-        advice.fix.starts_with("Grow t0 to 5 partitions:"),
-        "{}",
-        advice.fix
-    );
+    assert!(advice.fix.starts_with("Grow t0 to 5 partitions:"), "{}", advice.fix);
 }
 
 #[test]
 fn losing_the_only_reader_of_a_topic_leaves_it_unread() {
     let own = "members = 2; [[group.member]]; number = 1; topics = [\"t0\"]";
     let situation = situation(&groups::view(&[(2, 20.0), (3, 30.0)], own));
-    let plan = situation
-        .plan(&WhatIf {
-            lost: Some(0),
-            ..situation.as_is()
-        })
-        .unwrap();
+    let plan = situation.plan(&WhatIf { lost: Some(0), ..situation.as_is() }).unwrap();
     assert_eq!((plan.unread, plan.catch_up.expected), (3, Finish::Never));
 }

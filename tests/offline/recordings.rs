@@ -26,17 +26,9 @@ fn live() -> Origin {
 pub fn check_of(samples: &[Sample], flags: &[&str]) -> Finished {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut writer = Writer::new(file.as_file(), &live()).unwrap();
-    samples
-        .iter()
-        .for_each(|sample| writer.write(sample).unwrap());
+    samples.iter().for_each(|sample| writer.write(sample).unwrap());
     writer.finish().unwrap();
-    finish(
-        whylag()
-            .arg("check")
-            .arg("--from")
-            .arg(file.path())
-            .args(flags),
-    )
+    finish(whylag().arg("check").arg("--from").arg(file.path()).args(flags))
 }
 
 fn scratch_file() -> (tempfile::TempDir, String) {
@@ -47,19 +39,12 @@ fn scratch_file() -> (tempfile::TempDir, String) {
 
 #[test]
 fn a_replay_says_exactly_what_the_run_itself_said() {
-    for name in [
-        "cluster",
-        "broker-trouble",
-        "retention-risk",
-        "duplicate-consumption",
-    ] {
+    for name in ["cluster", "broker-trouble", "retention-risk", "duplicate-consumption"] {
         let samples = demo_samples(name);
         let mut monitor = Monitor::new(Settings::default(), History::LIVE_HORIZON);
         samples.iter().for_each(|sample| monitor.ingest(sample));
         let mut direct = Vec::new();
-        Report::new(&monitor, &live(), None, Time::LATEST)
-            .write_json(&mut direct)
-            .unwrap();
+        Report::new(&monitor, &live(), None, Time::LATEST).write_json(&mut direct).unwrap();
         let direct: Value = serde_json::from_slice(&direct).unwrap();
         let replayed = check_of(&samples, &["--format", "json"]).json();
         assert_eq!(direct["groups"], replayed["groups"], "{name}");
@@ -91,17 +76,13 @@ fn a_file_is_replaced_only_on_request_and_never_by_nothing() {
             .contains("no group")
     );
     assert!(
-        refusal(&[
-            "record", "--from", VERSION_1, "-g", "nothing", "-o", &path, "--force"
-        ])
-        .contains("no group")
+        refusal(&["record", "--from", VERSION_1, "-g", "nothing", "-o", &path, "--force"])
+            .contains("no group")
     );
     assert_eq!(fs::read_to_string(&path).unwrap(), "precious");
 
-    run_whylag([
-        "record", "--demo", "-g", "checkout", "--for", "1m", "-o", &path, "--force",
-    ])
-    .success();
+    run_whylag(["record", "--demo", "-g", "checkout", "--for", "1m", "-o", &path, "--force"])
+        .success();
     let report = run_whylag(["check", "--from", &path, "--format", "json"]).json();
     assert_eq!(report["groups"].as_array().unwrap().len(), 1);
     assert_eq!(report["source"]["notes"], serde_json::json!([]));
@@ -114,9 +95,7 @@ fn a_stopped_recorder_leaves_a_file_that_opens() {
         let mut command = whylag();
         command.args(["record", "--demo=range-skew", "--for", "300d", "-o", &path]);
         let mut recorder = command.stderr(Stdio::null()).spawn().unwrap();
-        wait_until("some samples", || {
-            fs::metadata(&path).is_ok_and(|file| file.len() > 20_000)
-        });
+        wait_until("some samples", || fs::metadata(&path).is_ok_and(|file| file.len() > 20_000));
         finish(Command::new("kill").args([signal, &recorder.id().to_string()])).success();
         assert_eq!(recorder.wait().unwrap().success(), !cut_short);
         let text = run_whylag(["check", "--from", &path]).stdout;
@@ -136,10 +115,7 @@ fn a_recorder_under_nohup_outlives_its_terminal() {
         "--config",
         "/dev/null",
     ]);
-    command
-        .args(["--for", "300d", "-o", &path])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    command.args(["--for", "300d", "-o", &path]).stdout(Stdio::null()).stderr(Stdio::null());
     let mut recorder = command.spawn().unwrap();
     let size = || fs::metadata(&path).map_or(0, |file| file.len());
     wait_until("some samples", || size() > 0);
@@ -162,10 +138,7 @@ fn a_full_disk_is_reported_and_what_was_written_opens() {
         "{ran:#?}"
     );
     let text = run_whylag(["check", "--from", &path]).stdout;
-    assert!(
-        text.contains("cut short") && text.contains("range-skew"),
-        "{text}"
-    );
+    assert!(text.contains("cut short") && text.contains("range-skew"), "{text}");
 }
 
 #[test]
@@ -176,32 +149,17 @@ fn a_damaged_file_is_refused_with_the_way_to_its_good_part() {
     bytes[middle..middle + 8].fill(0xaa);
     fs::write(&path, &bytes).unwrap();
     let said = refusal(&["check", "--from", &path]);
-    let length = said
-        .split("head -c ")
-        .nth(1)
-        .unwrap()
-        .split('`')
-        .next()
-        .unwrap();
+    let length = said.split("head -c ").nth(1).unwrap().split('`').next().unwrap();
     fs::write(&path, &bytes[..length.parse().unwrap()]).unwrap();
-    assert!(
-        run_whylag(["check", "--from", &path])
-            .stdout
-            .contains("range-skew")
-    );
+    assert!(run_whylag(["check", "--from", &path]).stdout.contains("range-skew"));
 }
 
 /// A file from elsewhere can pass its checksums and still hold what no cluster would say.
 #[test]
 fn absurd_samples_are_reported_or_refused_without_a_panic() {
     let rounds = std::env::var("WHYLAG_FUZZ_ROUNDS").map_or(150, |n| n.parse().unwrap());
-    let demos = [
-        "range-skew",
-        "rebalance-storm",
-        "retention-risk",
-        "open-transaction",
-    ]
-    .map(demo_samples);
+    let demos =
+        ["range-skew", "rebalance-storm", "retention-risk", "open-transaction"].map(demo_samples);
     let mut reported = 0;
     for seed in 0..rounds {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -214,9 +172,7 @@ fn absurd_samples_are_reported_or_refused_without_a_panic() {
         }
         let mut file = Vec::new();
         let mut writer = Writer::new(&mut file, &live()).unwrap();
-        samples
-            .iter()
-            .for_each(|sample| writer.write(sample).unwrap());
+        samples.iter().for_each(|sample| writer.write(sample).unwrap());
 
         let outcome = std::panic::catch_unwind(|| {
             let mut reader = Reader::open(&file[..]).unwrap();
@@ -243,35 +199,25 @@ fn spoil(sample: &mut Sample, rng: &mut fastrand::Rng) {
     let commits = group.commits.as_mut().unwrap();
     let partitions = sample.topics[0].partitions.as_mut().unwrap();
     let place = rng.usize(..partitions.len());
-    let held = description.members[0]
-        .assignment
-        .iter_mut()
-        .flatten()
-        .next();
+    let held = description.members[0].assignment.iter_mut().flatten().next();
     match (rng.usize(..17), held) {
         (0, _) => sample.at = Time(sample.at.0.saturating_add(number)),
         (1, _) => partitions[place].end = Ok(number),
         (2, _) => partitions[place].start = Some(number),
         (3, _) => partitions[place].stable = Some(number),
         (4, _) => partitions[place].index = index,
-        (5, _) => partitions[place].marks.push(Mark {
-            at: Time(number),
-            offset: rng.i64(..) >> rng.u32(..64),
-        }),
+        (5, _) => partitions[place]
+            .marks
+            .push(Mark { at: Time(number), offset: rng.i64(..) >> rng.u32(..64) }),
         (6, _) => partitions.truncate(place + 1),
         (7, _) => commits[0].offsets[0].0 = index,
-        (8, _) => commits[0]
-            .offsets
-            .iter_mut()
-            .for_each(|commit| commit.1 = number),
+        (8, _) => commits[0].offsets.iter_mut().for_each(|commit| commit.1 = number),
         (9, _) => commits.push(commits[0].clone()),
         (10, Some(held)) => held.partitions.push(index),
         (11, Some(held)) => held.topic = "elsewhere".into(),
         (12, _) => description.members[0].generation = Some(index),
         (13, _) => description.members.push(description.members[0].clone()),
-        (14, _) => partitions
-            .iter_mut()
-            .for_each(|partition| partition.end = Ok(number)),
+        (14, _) => partitions.iter_mut().for_each(|partition| partition.end = Ok(number)),
         (15, _) => sample.groups.extend_from_within(..),
         _ => sample.deleted_groups.push(group.id.clone()),
     }

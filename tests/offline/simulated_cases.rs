@@ -23,21 +23,12 @@ fn watch(case: &Case, interval: u64) -> Outcome {
     for sample in case.samples(Time(1_800_000_000_000), Duration::from_secs(interval)) {
         monitor.ingest(&sample);
         let diagnosis = monitor.diagnosis(&group, Time::LATEST).unwrap();
-        let alarm = diagnosis
-            .findings
-            .iter()
-            .any(|finding| finding.severity > Severity::Info);
+        let alarm = diagnosis.findings.iter().any(|finding| finding.severity > Severity::Info);
         named = case.is_named_by(&diagnosis) && (alarm || case.latent) || named && case.passing;
     }
-    let findings = monitor
-        .episodes(&group)
-        .iter()
-        .map(|episode| &episode.finding);
+    let findings = monitor.episodes(&group).iter().map(|episode| &episode.finding);
     let alarms = findings.filter(|finding| finding.severity > Severity::Info);
-    Outcome {
-        named,
-        alarms: alarms.map(|finding| finding.rule).collect(),
-    }
+    Outcome { named, alarms: alarms.map(|finding| finding.rule).collect() }
 }
 
 #[test]

@@ -12,18 +12,13 @@ const COOPERATIVE: &str = "org.apache.kafka.clients.consumer.CooperativeStickyAs
 const RANGE: &str = "org.apache.kafka.clients.consumer.RangeAssignor";
 
 fn words(advice: &Advice) -> String {
-    let steps = advice
-        .steps
-        .iter()
-        .flat_map(|step| std::iter::once(&step.text).chain(&step.code));
+    let steps = advice.steps.iter().flat_map(|step| std::iter::once(&step.text).chain(&step.code));
     steps.fold(advice.fix.clone(), |all, line| all + "\n" + line)
 }
 
 fn values(advice: &Advice, key: &str) -> Vec<String> {
     let all = advice.steps.iter().flat_map(settings);
-    all.filter(|(found, _)| found == key)
-        .map(|(_, value)| value)
-        .collect()
+    all.filter(|(found, _)| found == key).map(|(_, value)| value).collect()
 }
 
 #[track_caller]
@@ -35,9 +30,8 @@ fn assert_says(advice: &Advice, phrases: &[&str]) {
 }
 
 fn every_advice(view: &GroupView) -> impl Iterator<Item = (Client, Advice)> {
-    let pairs = Client::ALL
-        .into_iter()
-        .flat_map(|client| every_remedy().map(|remedy| (client, remedy)));
+    let pairs =
+        Client::ALL.into_iter().flat_map(|client| every_remedy().map(|remedy| (client, remedy)));
     pairs.map(|(client, remedy)| (client, advice_for(view, remedy, client)))
 }
 
@@ -48,19 +42,13 @@ fn storm(view: &GroupView, churn: Churn, client: Client) -> Advice {
 #[test]
 fn cooperative_sticky_is_not_taken_for_the_default() {
     let advice = advice_for(&groups::skewed(), Remedy::Reassign, Client::Java);
-    assert_says(
-        &advice,
-        &["The default list has both, but range comes first and wins."],
-    );
+    assert_says(&advice, &["The default list has both, but range comes first and wins."]);
 }
 
 #[test]
 fn plain_sticky_is_eager() {
     let view = groups::view(&[(12, 120.0)], "members = 4; assignor = \"sticky\"");
-    assert_says(
-        &storm(&view, Churn::Unclear, Client::Java),
-        &["Plain sticky is eager"],
-    );
+    assert_says(&storm(&view, Churn::Unclear, Client::Java), &["Plain sticky is eager"]);
     let advice = advice_for(&view, Remedy::RebalanceIncrementally, Client::Java);
     assert_eq!(
         advice.fix,
@@ -70,23 +58,12 @@ fn plain_sticky_is_eager() {
 
 #[test]
 fn leaving_range_warns_of_joins_where_topics_are_of_one_size() {
-    for view in [
-        groups::skewed(),
-        groups::skewed_on_broker(),
-        groups::skewed_and_unequal(),
-    ] {
+    for view in [groups::skewed(), groups::skewed_on_broker(), groups::skewed_and_unequal()] {
         let advice = advice_for(&view, Remedy::Reassign, Client::Java);
-        assert!(
-            advice.fix.ends_with("Not if the app joins these topics."),
-            "{}",
-            advice.fix
-        );
+        assert!(advice.fix.ends_with("Not if the app joins these topics."), "{}", advice.fix);
         assert_says(&advice, &["breaks silently"]);
     }
-    assert_says(
-        &storm(&groups::skewed(), Churn::Unclear, Client::Java),
-        &["breaks silently"],
-    );
+    assert_says(&storm(&groups::skewed(), Churn::Unclear, Client::Java), &["breaks silently"]);
     let unequal = groups::view(&[(2, 20.0), (3, 30.0), (4, 40.0)], "members = 9");
     let advice = advice_for(&unequal, Remedy::Reassign, Client::Java);
     assert!(advice.what_if.is_some() && !words(&advice).contains("join"));
@@ -95,10 +72,7 @@ fn leaving_range_warns_of_joins_where_topics_are_of_one_size() {
 #[test]
 fn java_changes_assignor_in_two_rolling_restarts() {
     let advice = advice_for(&groups::skewed(), Remedy::Reassign, Client::Java);
-    assert_eq!(
-        values(&advice, STRATEGY),
-        [format!("{COOPERATIVE},{RANGE}"), COOPERATIVE.into()]
-    );
+    assert_eq!(values(&advice, STRATEGY), [format!("{COOPERATIVE},{RANGE}"), COOPERATIVE.into()]);
     assert_eq!(words(&advice).matches("one at a time").count(), 2);
 }
 
@@ -108,21 +82,11 @@ fn librdkafka_stops_to_become_cooperative_and_changes_its_callback() {
     assert_eq!(values(&advice, STRATEGY), ["cooperative-sticky"]);
     assert_says(&advice, &["Stop every consumer", "incremental_assign"]);
 
-    let to_broker = advice_for(
-        &groups::spread_by_range(),
-        Remedy::RebalanceIncrementally,
-        Client::Librdkafka,
-    );
-    assert_says(
-        &to_broker,
-        &["group.protocol=consumer", "incremental_assign"],
-    );
+    let to_broker =
+        advice_for(&groups::spread_by_range(), Remedy::RebalanceIncrementally, Client::Librdkafka);
+    assert_says(&to_broker, &["group.protocol=consumer", "incremental_assign"]);
 
-    let eager = advice_for(
-        &groups::skewed_and_unequal(),
-        Remedy::Reassign,
-        Client::Librdkafka,
-    );
+    let eager = advice_for(&groups::skewed_and_unequal(), Remedy::Reassign, Client::Librdkafka);
     assert_eq!(values(&eager, STRATEGY), ["roundrobin,range", "roundrobin"]);
 }
 
@@ -151,24 +115,14 @@ fn kip_848_is_given_no_setting_that_fails_at_start_up() {
             }
         }
     }
-    let remote = |view| {
-        values(
-            &advice_for(&view, Remedy::Reassign, Client::Java),
-            "group.remote.assignor",
-        )
-    };
+    let remote =
+        |view| values(&advice_for(&view, Remedy::Reassign, Client::Java), "group.remote.assignor");
     assert_eq!(
-        [
-            remote(groups::skewed_on_broker()),
-            remote(groups::lopsided_on_broker())
-        ],
+        [remote(groups::skewed_on_broker()), remote(groups::lopsided_on_broker())],
         [["uniform"], ["range"]]
     );
-    let joining = advice_for(
-        &groups::spread_by_range(),
-        Remedy::RebalanceIncrementally,
-        Client::Java,
-    );
+    let joining =
+        advice_for(&groups::spread_by_range(), Remedy::RebalanceIncrementally, Client::Java);
     assert_says(
         &joining,
         &["Remove partition.assignment.strategy, session.timeout.ms and heartbeat.interval.ms"],
@@ -177,14 +131,8 @@ fn kip_848_is_given_no_setting_that_fails_at_start_up() {
 
 #[test]
 fn streams_is_never_advised_an_assignor_or_more_partitions() {
-    let classic = GroupView {
-        assignor: Some("stream".into()),
-        ..groups::skewed()
-    };
-    let on_broker = GroupView {
-        kind: GroupKind::Streams,
-        ..groups::short_of_partitions()
-    };
+    let classic = GroupView { assignor: Some("stream".into()), ..groups::skewed() };
+    let on_broker = GroupView { kind: GroupKind::Streams, ..groups::short_of_partitions() };
     for view in [classic, on_broker] {
         assert!(Situation::of(&view).is_err());
         for (_, advice) in every_advice(&view) {
@@ -210,23 +158,13 @@ fn connect_and_spring_take_settings_under_their_prefixes() {
         }
     }
     let advice = advice_for(&groups::skewed(), Remedy::Reassign, Client::Connect);
-    assert_eq!(
-        values(&advice, &format!("consumer.override.{STRATEGY}")).len(),
-        2
-    );
+    assert_eq!(values(&advice, &format!("consumer.override.{STRATEGY}")).len(), 2);
 }
 
 #[test]
 fn adding_partitions_comes_with_its_costs_and_after_the_offset_reset() {
     let advice = advice_for(&groups::short_of_partitions(), Remedy::Resize, Client::Java);
-    assert_says(
-        &advice,
-        &[
-            "permanent",
-            "remaps keys",
-            "the backlog stays on the old ones",
-        ],
-    );
+    assert_says(&advice, &["permanent", "remaps keys", "the backlog stays on the old ones"]);
     let words = words(&advice);
     let reset = words.find("auto.offset.reset=earliest").unwrap();
     assert!(reset < words.find("--alter --topic t0 --partitions 8").unwrap());
@@ -238,19 +176,12 @@ fn no_step_changes_the_group_id_or_moves_replicas() {
         for (_, advice) in every_advice(&view) {
             assert!(!words(&advice).contains("reassign-partitions"));
             assert!(
-                advice
-                    .steps
-                    .iter()
-                    .flat_map(settings)
-                    .all(|(key, _)| !key.ends_with("group.id"))
+                advice.steps.iter().flat_map(settings).all(|(key, _)| !key.ends_with("group.id"))
             );
         }
     }
     let restart = advice_for(&groups::skewed(), Remedy::Reassign, Client::Librdkafka);
-    assert_says(
-        &restart,
-        &["under the same group.id: a new id has no commits"],
-    );
+    assert_says(&restart, &["under the same group.id: a new id has no commits"]);
 }
 
 #[test]
@@ -259,13 +190,7 @@ fn timeouts_stay_at_the_default_with_a_short_heartbeat() {
     assert_eq!(values(&advice, "session.timeout.ms"), ["45000"]);
     assert_eq!(values(&advice, "heartbeat.interval.ms"), ["3000"]);
     let evictions = storm(&groups::skewed(), Churn::PollEvictions, Client::Java);
-    assert_says(
-        &evictions,
-        &[
-            "max.poll.records=50",
-            "does not help a consumer that has hung",
-        ],
-    );
+    assert_says(&evictions, &["max.poll.records=50", "does not help a consumer that has hung"]);
 }
 
 #[test]
@@ -275,40 +200,18 @@ fn static_membership_comes_with_its_catch_and_not_for_an_autoscaler() {
         &storm(&view, Churn::CrashLoop, Client::Java),
         &["group.instance.id=", "unread for the whole session timeout"],
     );
-    assert!(
-        values(
-            &storm(&view, Churn::Autoscaler, Client::Java),
-            "group.instance.id"
-        )
-        .is_empty()
-    );
+    assert!(values(&storm(&view, Churn::Autoscaler, Client::Java), "group.instance.id").is_empty());
 }
 
 #[test]
 fn the_client_is_guessed_and_called_a_guess() {
     let named = |client_id: &str| {
         let mut view = groups::view(&[(2, 20.0)], "members = 2; client = \"librdkafka\"");
-        view.members
-            .iter_mut()
-            .for_each(|member| member.client_id = client_id.into());
+        view.members.iter_mut().for_each(|member| member.client_id = client_id.into());
         Client::guess(&view)
     };
-    let guesses = [
-        "rdkafka",
-        "billing",
-        "consumer-g-1",
-        "connector-consumer-s3-0",
-    ]
-    .map(named);
-    assert_eq!(
-        guesses,
-        [
-            Client::Librdkafka,
-            Client::Librdkafka,
-            Client::Java,
-            Client::Connect
-        ]
-    );
+    let guesses = ["rdkafka", "billing", "consumer-g-1", "connector-consumer-s3-0"].map(named);
+    assert_eq!(guesses, [Client::Librdkafka, Client::Librdkafka, Client::Java, Client::Connect]);
     let view = groups::skewed();
     assert_says(
         &advice_for(&view, Remedy::Reassign, Client::guess(&view)),
@@ -320,10 +223,7 @@ fn the_client_is_guessed_and_called_a_guess() {
 #[test]
 fn fixes_are_short_and_commands_quote_the_group() {
     for view in groups::all() {
-        let view = GroupView {
-            id: "-a b;$(c)".into(),
-            ..view
-        };
+        let view = GroupView { id: "-a b;$(c)".into(), ..view };
         for (_, advice) in every_advice(&view).filter(|(_, advice)| advice.depends_on_client) {
             assert!(advice.fix.len() <= 150, "{}", advice.fix);
             let command = shlex::split(&advice.steps.last().unwrap().code[0]).unwrap();
@@ -334,11 +234,8 @@ fn fixes_are_short_and_commands_quote_the_group() {
 
 #[test]
 fn a_finding_with_no_remedy_keeps_its_own_words() {
-    let finding = Finding {
-        fix: "Look.".into(),
-        steps: vec![Step::say("Here.")],
-        ..Finding::default()
-    };
+    let finding =
+        Finding { fix: "Look.".into(), steps: vec![Step::say("Here.")], ..Finding::default() };
     let advice = whylag::advise::advice(&groups::skewed(), &finding, Client::Java);
     assert_eq!((advice.fix, advice.steps), (finding.fix, finding.steps));
 }

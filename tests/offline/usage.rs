@@ -23,17 +23,9 @@ fn version_help_completions_and_man_page_are_printed() {
     let version = format!("whylag {}\n", env!("CARGO_PKG_VERSION"));
     assert_eq!(run_whylag(["--version"]).success(), version);
     assert!(run_whylag(["--help"]).success().contains("Examples:"));
-    assert!(
-        run_whylag(["check", "--help"])
-            .success()
-            .contains("Exit codes:")
-    );
+    assert!(run_whylag(["check", "--help"]).success().contains("Exit codes:"));
     for shell in ["bash", "zsh", "fish"] {
-        assert!(
-            run_whylag(["completions", shell])
-                .success()
-                .contains("fail-on")
-        );
+        assert!(run_whylag(["completions", shell]).success().contains("fail-on"));
     }
     assert!(run_whylag(["man"]).success().contains(".TH whylag 1"));
 }
@@ -69,10 +61,7 @@ fn a_mistyped_property_is_not_echoed() {
         "check -Xsasl.password=my hunter2",
     ] {
         let said = refusal(&Vec::from_iter(line.split(' ')));
-        assert!(
-            said.contains("key=value") && !said.contains("hunter"),
-            "{line}: {said}"
-        );
+        assert!(said.contains("key=value") && !said.contains("hunter"), "{line}: {said}");
     }
 }
 
@@ -89,9 +78,6 @@ fn what_was_typed_cannot_steer_the_terminal() {
         &["check", "--demo", "--format", hostile],
     ] {
         let said = refusal(args);
-        assert!(
-            !said.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
-            "{said:?}"
-        );
+        assert!(!said.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{said:?}");
     }
 }

@@ -30,41 +30,27 @@ impl Identity {
         let mut subject = X509Name::builder().unwrap();
         subject.append_entry_by_text("CN", name).unwrap();
         let subject = subject.build();
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap()
-            .as_secs() as i64;
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs() as i64;
         let in_days = |days: i64| Asn1Time::from_unix(now + days * 86_400).unwrap();
 
         let mut builder = X509::builder().unwrap();
         let serial = BigNum::from_u32(fastrand::u32(1..)).unwrap();
         builder.set_version(2).unwrap();
-        builder
-            .set_serial_number(&serial.to_asn1_integer().unwrap())
-            .unwrap();
+        builder.set_serial_number(&serial.to_asn1_integer().unwrap()).unwrap();
         builder.set_subject_name(&subject).unwrap();
         builder
             .set_issuer_name(issuer.map_or(&subject, |by| by.certificate.subject_name()))
             .unwrap();
         builder.set_pubkey(&key).unwrap();
         builder.set_not_before(&in_days(-2)).unwrap();
-        builder
-            .set_not_after(&in_days(if role == Role::ExpiredPeer { -1 } else { 1 }))
-            .unwrap();
+        builder.set_not_after(&in_days(if role == Role::ExpiredPeer { -1 } else { 1 })).unwrap();
         let extension = match role {
             Role::Authority => BasicConstraints::new().critical().ca().build(),
-            _ => SubjectAlternativeName::new()
-                .dns(name)
-                .build(&builder.x509v3_context(None, None)),
+            _ => SubjectAlternativeName::new().dns(name).build(&builder.x509v3_context(None, None)),
         };
         builder.append_extension(extension.unwrap()).unwrap();
-        builder
-            .sign(issuer.map_or(&key, |by| &by.key), MessageDigest::sha256())
-            .unwrap();
-        Self {
-            key,
-            certificate: builder.build(),
-        }
+        builder.sign(issuer.map_or(&key, |by| &by.key), MessageDigest::sha256()).unwrap();
+        Self { key, certificate: builder.build() }
     }
 
     pub fn certificate_pem(&self) -> String {

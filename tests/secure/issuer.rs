@@ -36,31 +36,21 @@ impl Issuer {
         tls.set_certificate(&identity.certificate).unwrap();
         let tls = tls.build();
         let issuer = Self {
-            url: format!(
-                "https://localhost:{}/token",
-                listener.local_addr().unwrap().port()
-            ),
+            url: format!("https://localhost:{}/token", listener.local_addr().unwrap().port()),
             identity,
             granted: Arc::default(),
         };
         let server = issuer.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                tls.accept(stream)
-                    .ok()
-                    .and_then(|stream| server.serve(stream));
+                tls.accept(stream).ok().and_then(|stream| server.serve(stream));
             }
         });
         issuer
     }
 
     pub fn granted(&self, client: &str) -> Vec<String> {
-        self.granted
-            .lock()
-            .unwrap()
-            .get(client)
-            .cloned()
-            .unwrap_or_default()
+        self.granted.lock().unwrap().get(client).cloned().unwrap_or_default()
     }
 
     pub fn public_keys(&self) -> String {
@@ -70,15 +60,10 @@ impl Issuer {
     }
 
     pub fn token(&self, audience: &str, seconds: u64) -> String {
-        let now = SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .unwrap()
-            .as_secs();
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
         let claims = json!({"iss": "tests", "sub": "ops", "aud": audience, "iat": now, "exp": now + seconds});
         let parts = [json!({"alg": "RS256", "kid": "one"}), claims];
-        let signed = parts
-            .map(|part| URL_SAFE.encode(part.to_string()))
-            .join(".");
+        let signed = parts.map(|part| URL_SAFE.encode(part.to_string())).join(".");
         let mut signer = Signer::new(MessageDigest::sha256(), &self.identity.key).unwrap();
         let signature = signer.sign_oneshot_to_vec(signed.as_bytes()).unwrap();
         format!("{signed}.{}", URL_SAFE.encode(signature))
@@ -110,20 +95,12 @@ impl Issuer {
                 json!({"error": "invalid_client", "error_description": description}),
             );
         }
-        self.granted
-            .lock()
-            .unwrap()
-            .entry(client.into())
-            .or_default()
-            .push(form);
+        self.granted.lock().unwrap().entry(client.into()).or_default().push(form);
         let token = match client {
             _ if client.starts_with(BRIEF_CLIENT) => self.token("kafka", 5),
             STRAY_CLIENT => self.token("another-service", 600),
             _ => self.token("kafka", 600),
         };
-        (
-            "200 OK",
-            json!({"access_token": token, "token_type": "Bearer"}),
-        )
+        ("200 OK", json!({"access_token": token, "token_type": "Bearer"}))
     }
 }

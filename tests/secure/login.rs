@@ -18,19 +18,13 @@ fn kcat_login(mechanism: &str) -> String {
 
 #[test]
 fn the_file_of_kafkas_own_tool_works_unchanged() {
-    site().assert_kafka_accepts(
-        "LOGIN",
-        &java_login("SCRAM-SHA-512", "ops", PASSWORD_IN_JAAS),
-    );
+    site().assert_kafka_accepts("LOGIN", &java_login("SCRAM-SHA-512", "ops", PASSWORD_IN_JAAS));
     for mechanism in MECHANISMS {
         // An application's group id must not make us one of its members.
         let file =
             java_login(mechanism, "ops", PASSWORD_IN_JAAS) + &format!("group.id={GROUP}\nacks=all");
         let run = sees_the_group(&mut site().check("LOGIN", &file));
-        assert_eq!(
-            run.json()["groups"][0]["members"].as_array().unwrap().len(),
-            1
-        );
+        assert_eq!(run.json()["groups"][0]["members"].as_array().unwrap().len(), 1);
     }
 }
 
@@ -50,24 +44,17 @@ fn a_flag_overrides_the_file() {
 fn a_wrong_password_is_named_and_not_shown() {
     for mechanism in MECHANISMS {
         let mut check = site().check("LOGIN", &java_login(mechanism, "ops", "Vb5nY2pk"));
-        let run = fails_saying(
-            &mut check,
-            &["refused the user name or password", "sasl.jaas.config"],
-        );
+        let run =
+            fails_saying(&mut check, &["refused the user name or password", "sasl.jaas.config"]);
         assert_hides((run.stdout + &run.stderr).as_bytes(), "Vb5nY2pk");
     }
 }
 
 #[test]
 fn a_wrong_mechanism_is_named_with_the_right_one() {
-    let phrases = [
-        "does not offer the SASL mechanism SCRAM-SHA-512",
-        "Set sasl.mechanism to PLAIN",
-    ];
-    fails_saying(
-        &mut site().check("CLEAR", &kcat_login("SCRAM-SHA-512")),
-        &phrases,
-    );
+    let phrases =
+        ["does not offer the SASL mechanism SCRAM-SHA-512", "Set sasl.mechanism to PLAIN"];
+    fails_saying(&mut site().check("CLEAR", &kcat_login("SCRAM-SHA-512")), &phrases);
 }
 
 #[test]
@@ -95,17 +82,12 @@ fn an_advertised_address_that_cannot_be_reached_is_named() {
     let advertised = site().cluster.address("LOST");
     // Ours, and closed: it is bound and does not listen.
     let closed = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-    closed
-        .bind(&advertised.parse::<SocketAddr>().unwrap().into())
-        .unwrap();
+    closed.bind(&advertised.parse::<SocketAddr>().unwrap().into()).unwrap();
 
     let mut through_a_tunnel = site().check_at(&advertised.replace("127.0.0.2", "127.0.0.1"), "");
     fails_saying(
         &mut through_a_tunnel,
-        &[
-            &format!("advertises a broker at {advertised}"),
-            "advertised.listeners",
-        ],
+        &[&format!("advertises a broker at {advertised}"), "advertised.listeners"],
     );
     fails_saying(
         &mut site().check_at(&advertised, ""),
@@ -116,17 +98,10 @@ fn an_advertised_address_that_cannot_be_reached_is_named() {
 #[test]
 fn no_report_or_recording_holds_the_password() {
     let site = site();
-    let file = client_file(
-        &site.folder,
-        &java_login("SCRAM-SHA-512", "ops", PASSWORD_IN_JAAS),
-    );
+    let file = client_file(&site.folder, &java_login("SCRAM-SHA-512", "ops", PASSWORD_IN_JAAS));
     let run = |arguments: &[&str]| {
         let mut command = whylag();
-        command
-            .current_dir(&site.folder)
-            .args(arguments)
-            .arg("--command-config")
-            .arg(&file);
+        command.current_dir(&site.folder).args(arguments).arg("--command-config").arg(&file);
         command.args([
             "-b",
             &site.cluster.address("LOGIN"),
@@ -141,14 +116,8 @@ fn no_report_or_recording_holds_the_password() {
     assert_hides(&std::fs::read(&recording).unwrap(), PASSWORD);
     for format in ["text", "json", "markdown"] {
         seen += &run(&["check", "--for", "0s", "--format", format]);
-        seen += &run_whylag([
-            "check",
-            "--format",
-            format,
-            "--from",
-            recording.to_str().unwrap(),
-        ])
-        .success();
+        seen += &run_whylag(["check", "--format", format, "--from", recording.to_str().unwrap()])
+            .success();
     }
     assert!(seen.contains(GROUP));
     assert_hides(seen.as_bytes(), PASSWORD);

@@ -25,10 +25,7 @@ fn java_file(client: &str, secret: &str, options: &str) -> String {
 fn client_credentials_from_a_java_or_a_kcat_file() {
     let site = site();
     sees_the_group(&mut site.check("OAUTH", &java_file("java", SECRET, "scope='kafka read'")));
-    assert_eq!(
-        site.issuer.granted("java")[0],
-        "grant_type=client_credentials&scope=kafka%20read"
-    );
+    assert_eq!(site.issuer.granted("java")[0], "grant_type=client_credentials&scope=kafka%20read");
     let kcat = format!(
         "{START}sasl.oauthbearer.method=oidc\nsasl.oauthbearer.client.id=kcat\n\
          sasl.oauthbearer.client.secret={SECRET}\nhttps.ca.location=root.pem\n\
@@ -42,12 +39,7 @@ fn client_credentials_from_a_java_or_a_kcat_file() {
 fn watching_outlasts_the_token() {
     let site = site();
     let file = java_file(BRIEF_CLIENT, SECRET, "");
-    sees_the_group(&mut check_command(
-        &site.folder,
-        &site.cluster.address("OAUTH"),
-        &file,
-        "12s",
-    ));
+    sees_the_group(&mut check_command(&site.folder, &site.cluster.address("OAUTH"), &file, "12s"));
     assert!(site.issuer.granted(BRIEF_CLIENT).len() >= 3);
 }
 
@@ -83,19 +75,17 @@ fn extensions_go_with_every_token() {
     sees_the_group(&mut check_command(&site().folder, &relay, &file, "7s"));
     assert!(site().issuer.granted("brief-pool").len() >= 2);
     let sent = String::from_utf8_lossy(&sent.lock().unwrap()).into_owned();
-    let extended = sent
-        .matches("\x01identityPoolId=pool-2\x01logicalCluster=lkc-1\x01")
-        .count();
+    let extended = sent.matches("\x01identityPoolId=pool-2\x01logicalCluster=lkc-1\x01").count();
     assert!(extended > 0 && extended == sent.matches("auth=Bearer").count());
 }
 
 #[test]
 fn a_token_is_read_from_a_file() {
     site().write("token.jwt", site().issuer.token("kafka", 600) + "\n");
-    sees_the_group(&mut site().check(
-        "OAUTH",
-        &format!("{START}sasl.oauthbearer.token.endpoint.url=file:token.jwt"),
-    ));
+    sees_the_group(
+        &mut site()
+            .check("OAUTH", &format!("{START}sasl.oauthbearer.token.endpoint.url=file:token.jwt")),
+    );
 }
 
 #[test]
@@ -127,26 +117,16 @@ fn a_token_for_another_audience_is_named() {
 fn both_spellings_of_msk_iam_send_a_token() {
     let module = "sasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required;";
     let handler = "sasl.login.callback.handler.class=software.amazon.msk.auth.iam.IAMOAuthBearerLoginCallbackHandler";
-    for file in [
-        format!("{START}sasl.mechanism=AWS_MSK_IAM\n{module}"),
-        format!("{START}{handler}"),
-    ] {
+    for file in
+        [format!("{START}sasl.mechanism=AWS_MSK_IAM\n{module}"), format!("{START}{handler}")]
+    {
         let mut check = site().check("OAUTH", &file);
         check.env_clear().env("HOME", &site().folder);
-        check.envs([
-            ("AWS_EC2_METADATA_DISABLED", "true"),
-            ("AWS_REGION", "eu-west-1"),
-        ]);
+        check.envs([("AWS_EC2_METADATA_DISABLED", "true"), ("AWS_REGION", "eu-west-1")]);
         fails_saying(&mut check, &["no AWS credentials", "AWS_PROFILE"]);
         // This broker is not Amazon's, so reaching its refusal is as far as a test can go.
-        check.envs([
-            ("AWS_ACCESS_KEY_ID", "AKIDMADEUP"),
-            ("AWS_SECRET_ACCESS_KEY", "Vb5nY2pk"),
-        ]);
-        let run = fails_saying(
-            &mut check,
-            &["refused our AWS identity", "kafka-cluster:Connect"],
-        );
+        check.envs([("AWS_ACCESS_KEY_ID", "AKIDMADEUP"), ("AWS_SECRET_ACCESS_KEY", "Vb5nY2pk")]);
+        let run = fails_saying(&mut check, &["refused our AWS identity", "kafka-cluster:Connect"]);
         assert_hides(run.stderr.as_bytes(), "Vb5nY2pk");
     }
 }

@@ -57,21 +57,12 @@ impl Site {
         let plain = format!("{security}.plain.PlainLoginModule required {users};");
         let scram = format!("{security}.scram.ScramLoginModule required;");
         let properties = [
-            (
-                "authorizer.class.name",
-                "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            ),
+            ("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
             ("super.users", "User:ANONYMOUS"),
             ("ssl.keystore.type", "PEM"),
-            (
-                "ssl.keystore.location",
-                &write("broker.pem", with_chain(&broker)),
-            ),
+            ("ssl.keystore.location", &write("broker.pem", with_chain(&broker))),
             ("ssl.truststore.type", "PEM"),
-            (
-                "ssl.truststore.location",
-                &write("root.pem", root.certificate_pem()),
-            ),
+            ("ssl.truststore.location", &write("root.pem", root.certificate_pem())),
             ("ssl.principal.mapping.rules", "RULE:^CN=(.*)$/$1/"),
             ("listener.name.mutual.ssl.client.auth", "required"),
             ("listener.name.old.ssl.enabled.protocols", "TLSv1.2"),
@@ -80,10 +71,7 @@ impl Site {
                 &write("expired.pem", with_chain(&expired)),
             ),
             ("sasl.enabled.mechanisms", "PLAIN"),
-            (
-                "listener.name.login.sasl.enabled.mechanisms",
-                "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
-            ),
+            ("listener.name.login.sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512"),
             ("listener.name.login.plain.sasl.jaas.config", &plain),
             ("listener.name.login.scram-sha-256.sasl.jaas.config", &scram),
             ("listener.name.login.scram-sha-512.sasl.jaas.config", &scram),
@@ -100,19 +88,14 @@ impl Site {
                 &format!("{security}.oauthbearer.OAuthBearerValidatorCallbackHandler"),
             ),
             // A session then ends with its token.
-            (
-                "listener.name.oauth.oauthbearer.connections.max.reauth.ms",
-                "3600000",
-            ),
+            ("listener.name.oauth.oauthbearer.connections.max.reauth.ms", "3600000"),
             ("sasl.oauthbearer.jwks.endpoint.url", &keys),
             ("sasl.oauthbearer.expected.audience", "kafka"),
             ("sasl.oauthbearer.expected.issuer", "tests"),
             ("sasl.oauthbearer.clock.skew.seconds", "0"),
         ];
         let builder = Cluster::builder()
-            .jvm(&format!(
-                "-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={keys}"
-            ))
+            .jvm(&format!("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={keys}"))
             .scram("SCRAM-SHA-256", "ops", PASSWORD)
             .scram("SCRAM-SHA-512", "ops", PASSWORD)
             .listener("TLS:SSL:localhost")
@@ -125,20 +108,12 @@ impl Site {
             .listener("LOST:PLAINTEXT:127.0.0.2");
         let cluster = properties
             .iter()
-            .fold(builder, |builder, (key, value)| {
-                builder.property(key, value)
-            })
+            .fold(builder, |builder, (key, value)| builder.property(key, value))
             .start();
 
         // The first is the command in docs/connecting.md.
         let grant = |user: &str, resources: &[&str]| {
-            let rule = [
-                "--add",
-                "--allow-principal",
-                user,
-                "--operation",
-                "Describe",
-            ];
+            let rule = ["--add", "--allow-principal", user, "--operation", "Describe"];
             cluster.tool("AclCommand", &[&rule, resources].concat());
         };
         let member = std::thread::scope(|scope| {
@@ -146,15 +121,7 @@ impl Site {
             scope.spawn(|| grant("User:groups", &["--group", "*"]));
             seed_group(&cluster)
         });
-        Self {
-            folder,
-            cluster,
-            issuer,
-            root,
-            intermediate,
-            client,
-            _member: member,
-        }
+        Self { folder, cluster, issuer, root, intermediate, client, _member: member }
     }
 
     /// One poll through `listener`. Paths in `properties` start at the site's folder.
@@ -168,9 +135,8 @@ impl Site {
 
     /// Shows that a file is one that Kafka's own tool works with.
     pub fn assert_kafka_accepts(&self, listener: &str, properties: &str) {
-        let mut tool = self
-            .cluster
-            .java("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand");
+        let mut tool =
+            self.cluster.java("org.apache.kafka.tools.consumer.group.ConsumerGroupCommand");
         tool.current_dir(&self.folder).args([
             "--list",
             "--timeout",
@@ -178,8 +144,7 @@ impl Site {
             "--bootstrap-server",
             &self.cluster.address(listener),
         ]);
-        tool.arg("--command-config")
-            .arg(client_file(&self.folder, properties));
+        tool.arg("--command-config").arg(client_file(&self.folder, properties));
         assert_eq!(finish(&mut tool).success().trim(), GROUP);
     }
 
@@ -198,11 +163,7 @@ impl Site {
 
 /// A Java client's login on the `LOGIN` listener.
 pub fn java_login(mechanism: &str, user: &str, password_in_jaas: &str) -> String {
-    let module = if mechanism == "PLAIN" {
-        "plain.Plain"
-    } else {
-        "scram.Scram"
-    };
+    let module = if mechanism == "PLAIN" { "plain.Plain" } else { "scram.Scram" };
     format!(
         "security.protocol=SASL_SSL\nssl.truststore.type=PEM\nssl.truststore.location=root.pem\n\
          sasl.mechanism={mechanism}\n\

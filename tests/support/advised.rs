@@ -17,10 +17,7 @@ pub struct Patient {
 impl Patient {
     pub fn new(group: &str) -> Self {
         let monitor = Monitor::new(Settings::default(), History::LIVE_HORIZON);
-        Self {
-            group: group.into(),
-            monitor,
-        }
+        Self { group: group.into(), monitor }
     }
 
     /// The first group of a scenario in TOML, after a minute on the simulator.
@@ -39,34 +36,24 @@ impl Patient {
     }
 
     pub fn view(&self) -> GroupView {
-        let view = self
-            .monitor
-            .history()
-            .group(&self.group.as_str().into(), Time::LATEST);
+        let view = self.monitor.history().group(&self.group.as_str().into(), Time::LATEST);
         view.unwrap_or_default()
     }
 
     pub fn findings(&self) -> Vec<Finding> {
-        let diagnosis = self
-            .monitor
-            .diagnosis(&self.group.as_str().into(), Time::LATEST);
-        diagnosis
-            .map(|diagnosis| diagnosis.findings.clone())
-            .unwrap_or_default()
+        let diagnosis = self.monitor.diagnosis(&self.group.as_str().into(), Time::LATEST);
+        diagnosis.map(|diagnosis| diagnosis.findings.clone()).unwrap_or_default()
     }
 
     pub fn finding(&self, rule: &str) -> Option<Finding> {
-        self.findings()
-            .into_iter()
-            .find(|finding| finding.rule == rule)
+        self.findings().into_iter().find(|finding| finding.rule == rule)
     }
 
     #[track_caller]
     pub fn advice(&self, rule: &str) -> Advice {
         let view = self.view();
-        let finding = self
-            .finding(rule)
-            .unwrap_or_else(|| panic!("no {rule} in {:#?}", self.findings()));
+        let finding =
+            self.finding(rule).unwrap_or_else(|| panic!("no {rule} in {:#?}", self.findings()));
         advise::advice(&view, &finding, Client::guess(&view))
     }
 
@@ -88,19 +75,10 @@ impl Patient {
             }
         }
         if what_if.assignor != situation.as_is().assignor {
-            let set = Tuning {
-                assignor: Some(what_if.assignor),
-                ..Tuning::default()
-            };
-            actions.push(Action::Configure {
-                group: group(),
-                set,
-            });
+            let set = Tuning { assignor: Some(what_if.assignor), ..Tuning::default() };
+            actions.push(Action::Configure { group: group(), set });
         }
-        actions.push(Action::Scale {
-            group: group(),
-            members: what_if.consumers,
-        });
+        actions.push(Action::Scale { group: group(), members: what_if.consumers });
         Some((plan, actions))
     }
 }
@@ -117,23 +95,14 @@ fn sorted(counts: impl Iterator<Item = usize>) -> Vec<usize> {
 
 /// The advice that a finding with this remedy would get.
 pub fn advice_for(view: &GroupView, remedy: Remedy, client: Client) -> Advice {
-    advise::advice(
-        view,
-        &Finding {
-            remedy,
-            ..Finding::default()
-        },
-        client,
-    )
+    advise::advice(view, &Finding { remedy, ..Finding::default() }, client)
 }
 
 /// The `key=value` lines of a step, as opposed to commands and code.
 pub fn settings(step: &Step) -> Vec<(String, String)> {
     let lines = step.code.iter().filter(|line| !line.contains(' '));
     let pairs = lines.filter_map(|line| line.split_once('='));
-    pairs
-        .map(|(key, value)| (key.into(), value.into()))
-        .collect()
+    pairs.map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 /// Groups that between them get every kind of step that holds a setting.
@@ -144,9 +113,7 @@ pub mod groups {
 
     /// Topics as `(partitions, rate)`, named `t0`, `t1` and so on, and the rest of the group's keys.
     pub fn scenario(topics: &[(usize, f64)], group: &str) -> String {
-        let names: Vec<String> = (0..topics.len())
-            .map(|number| format!("t{number}"))
-            .collect();
+        let names: Vec<String> = (0..topics.len()).map(|number| format!("t{number}")).collect();
         let tables = names.iter().zip(topics).map(|(name, (partitions, rate))| {
             format!("[[topic]]\nname = {name:?}\npartitions = {partitions}\nrate = {rate:?}\nnoise = 0\n")
         });

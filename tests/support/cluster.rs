@@ -185,10 +185,7 @@ impl Cluster {
     }
 
     fn run(&self, args: &[&str]) -> String {
-        finish(script_for(&self.state).args(args))
-            .success()
-            .trim()
-            .to_owned()
+        finish(script_for(&self.state).args(args)).success().trim().to_owned()
     }
 }
 

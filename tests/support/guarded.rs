@@ -28,9 +28,7 @@ pub fn scratch(name: &str) -> PathBuf {
 pub fn seed_group(cluster: &Cluster) -> BaseConsumer {
     let producer: BaseProducer = cluster.client_config().create().unwrap();
     for _ in 0..RECORDS {
-        producer
-            .send(BaseRecord::<(), _>::to(TOPIC).payload("x"))
-            .unwrap();
+        producer.send(BaseRecord::<(), _>::to(TOPIC).payload("x")).unwrap();
     }
     producer.flush(PATIENCE).unwrap();
     let mut config = cluster.client_config();
@@ -45,12 +43,8 @@ pub fn seed_group(cluster: &Cluster) -> BaseConsumer {
         member.assignment().unwrap().count() == 1
     });
     let mut offsets = TopicPartitionList::new();
-    offsets
-        .add_partition_offset(TOPIC, 0, Offset::Offset(COMMITTED))
-        .unwrap();
-    wait_for("the commit", PATIENCE, || {
-        member.commit(&offsets, CommitMode::Sync)
-    });
+    offsets.add_partition_offset(TOPIC, 0, Offset::Offset(COMMITTED)).unwrap();
+    wait_for("the commit", PATIENCE, || member.commit(&offsets, CommitMode::Sync));
     member
 }
 
@@ -58,18 +52,8 @@ pub fn seed_group(cluster: &Cluster) -> BaseConsumer {
 pub fn check_command(folder: &Path, address: &str, properties: &str, time: &str) -> Command {
     let mut command = whylag();
     command.env("no_proxy", "*");
-    command.args([
-        "check",
-        "--format",
-        "json",
-        "--interval",
-        "1s",
-        "--for",
-        time,
-    ]);
-    command
-        .arg("--command-config")
-        .arg(client_file(folder, properties));
+    command.args(["check", "--format", "json", "--interval", "1s", "--for", time]);
+    command.arg("--command-config").arg(client_file(folder, properties));
     command.args(["-b", address]);
     command
 }
@@ -85,11 +69,7 @@ pub fn client_file(folder: &Path, properties: &str) -> PathBuf {
 pub fn sees_the_group(command: &mut Command) -> Finished {
     let run = wait_for("a report", PATIENCE / 2, || {
         let run = finish(command);
-        if run.code == Some(0) {
-            Ok(run)
-        } else {
-            Err(run)
-        }
+        if run.code == Some(0) { Ok(run) } else { Err(run) }
     });
     let group = &run.json()["groups"][0];
     assert_eq!(group["id"], GROUP, "{run:#?}");
@@ -107,11 +87,7 @@ pub fn fails_saying(command: &mut Command, phrases: &[&str]) -> Finished {
         assert!(matches!(run.code, Some(2 | 3)), "{run:#?}");
         let said = format!("{}{}", run.stdout, run.stderr);
         let is_named = phrases.iter().all(|phrase| said.contains(phrase));
-        if is_named && run.stderr.lines().count() <= 1 {
-            Ok(run)
-        } else {
-            Err(run)
-        }
+        if is_named && run.stderr.lines().count() <= 1 { Ok(run) } else { Err(run) }
     })
 }
 
@@ -119,9 +95,6 @@ pub fn fails_saying(command: &mut Command, phrases: &[&str]) -> Finished {
 pub fn assert_hides(output: &[u8], secret: &str) {
     for part in secret.as_bytes().windows(5) {
         let shown = String::from_utf8_lossy(output);
-        assert!(
-            !output.windows(5).any(|seen| seen == part),
-            "part of {secret} is in {shown}"
-        );
+        assert!(!output.windows(5).any(|seen| seen == part), "part of {secret} is in {shown}");
     }
 }

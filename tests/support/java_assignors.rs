@@ -35,10 +35,8 @@ impl JavaAssignors {
         current: &Owners,
         span: Duration,
     ) -> JavaAnswer {
-        let topics = layout
-            .topics
-            .iter()
-            .map(|t| json!({"name": t.name, "partitions": t.partitions}));
+        let topics =
+            layout.topics.iter().map(|t| json!({"name": t.name, "partitions": t.partitions}));
         let members = (layout.members.iter())
             .map(|m| json!({"id": m.id, "instance": m.instance_id, "topics": m.topics}));
         let request = json!({

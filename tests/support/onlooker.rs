@@ -14,11 +14,7 @@ pub fn connect(cluster: &Cluster, groups: &[String], interval: Duration) -> (Run
     let runtime = Builder::new_current_thread().build().unwrap();
     let collector = wait_for("first contact", PATIENCE, || {
         let selection = Selection::new(groups, &[]).unwrap();
-        runtime.block_on(Collector::connect(
-            cluster.connection(),
-            selection,
-            interval,
-        ))
+        runtime.block_on(Collector::connect(cluster.connection(), selection, interval))
     });
     (runtime, collector)
 }

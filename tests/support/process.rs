@@ -37,11 +37,7 @@ pub fn java(main: &str) -> Command {
 }
 
 pub(super) fn main_argument(main: &str) -> String {
-    if main.ends_with(".java") {
-        format!("{KAFKA_FOLDER}/peers/{main}")
-    } else {
-        main.to_owned()
-    }
+    if main.ends_with(".java") { format!("{KAFKA_FOLDER}/peers/{main}") } else { main.to_owned() }
 }
 
 #[derive(Debug)]
@@ -94,11 +90,7 @@ impl Peer {
             let mut lines = output.lines().map_while(Result::ok);
             lines.try_for_each(|line| sender.send(line))
         });
-        Self {
-            child,
-            input,
-            lines,
-        }
+        Self { child, input, lines }
     }
 
     pub fn pid(&self) -> u32 {

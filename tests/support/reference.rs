@@ -10,17 +10,11 @@ pub fn quiet_groups(venue: &Venue, with_kip848: bool) -> (Play, Vec<String>) {
     let mut groups = vec![
         ("java", "members = 2, static_members = true"),
         ("surplus", "members = 4, client = 'librdkafka'"),
-        (
-            "cooperative",
-            "members = 2, client = 'librdkafka', assignor = 'cooperative-sticky'",
-        ),
+        ("cooperative", "members = 2, client = 'librdkafka', assignor = 'cooperative-sticky'"),
         ("stopped", "members = 0"),
     ];
     if with_kip848 {
-        groups.push((
-            "modern",
-            "members = 2, protocol = 'consumer', assignor = 'uniform'",
-        ));
+        groups.push(("modern", "members = 2, protocol = 'consumer', assignor = 'uniform'"));
     }
     let specs = groups.iter().map(|(name, rest)| {
         format!("{{ name = '{name}', topics = ['a', 'b'], speed = 0.001, commit_interval = '1s', {rest} }}")
@@ -48,21 +42,11 @@ pub fn assert_agrees_with_kafka(cluster: &Cluster, groups: &[String]) {
     let chosen = || groups.iter().flat_map(|group| ["--group", group]);
     wait_for("the same figures as Kafka's tool", PATIENCE, || {
         let table = cluster.consumer_groups(&Vec::from_iter(chosen().chain(["--describe"])));
-        let rows = table
-            .lines()
-            .map(|line| Vec::from_iter(line.split_whitespace().take(7)));
+        let rows = table.lines().map(|line| Vec::from_iter(line.split_whitespace().take(7)));
         let rows = rows.filter(|cells| cells.len() == 7 && cells[2].parse::<u32>().is_ok());
         let theirs: BTreeSet<String> = rows.map(|cells| cells.join(" ")).collect();
 
-        let check = [
-            "check",
-            "--for",
-            "0s",
-            "--format",
-            "json",
-            "-b",
-            cluster.bootstrap(),
-        ];
+        let check = ["check", "--for", "0s", "--format", "json", "-b", cluster.bootstrap()];
         let report = run_whylag(check.into_iter().chain(chosen())).json();
         let mut ours = BTreeSet::new();
         for group in report["groups"].as_array().unwrap() {

@@ -21,16 +21,10 @@ pub struct Terminal {
 impl Terminal {
     /// At 80x24, with colour and UTF-8 unless the command says otherwise.
     pub fn run(command: &Command) -> Self {
-        let pair = portable_pty::native_pty_system()
-            .openpty(PtySize::default())
-            .unwrap();
+        let pair = portable_pty::native_pty_system().openpty(PtySize::default()).unwrap();
         let mut builder = CommandBuilder::new(command.get_program());
         builder.args(command.get_args());
-        builder.cwd(
-            command
-                .get_current_dir()
-                .unwrap_or(env!("CARGO_TARGET_TMPDIR").as_ref()),
-        );
+        builder.cwd(command.get_current_dir().unwrap_or(env!("CARGO_TARGET_TMPDIR").as_ref()));
         builder.env("TERM", "xterm-256color");
         builder.env("LC_ALL", "C.UTF-8");
         builder.env_remove("NO_COLOR");
@@ -79,11 +73,7 @@ impl Terminal {
     pub fn wait_for(&self, words: &str) {
         let start = Instant::now();
         while !self.text().contains(words) {
-            assert!(
-                start.elapsed() < PATIENCE,
-                "no `{words}` in\n{}",
-                self.text()
-            );
+            assert!(start.elapsed() < PATIENCE, "no `{words}` in\n{}", self.text());
             std::thread::sleep(Duration::from_millis(2));
         }
     }
@@ -99,24 +89,14 @@ impl Terminal {
             .0
             .screen_mut()
             .set_size(rows.try_into().unwrap(), cols.try_into().unwrap());
-        let size = PtySize {
-            rows,
-            cols,
-            ..PtySize::default()
-        };
+        let size = PtySize { rows, cols, ..PtySize::default() };
         self.master.resize(size).unwrap();
     }
 
     /// By name, such as `TERM`.
     pub fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.pid());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     /// Waits for the program to end and to have left the terminal as it found it.
@@ -129,16 +109,9 @@ impl Terminal {
             let screen = self.screen();
             let taken =
                 screen.alternate_screen() || screen.hide_cursor() || screen.bracketed_paste();
-            if taken {
-                Err(screen.contents())
-            } else {
-                Ok(())
-            }
+            if taken { Err(screen.contents()) } else { Ok(()) }
         });
-        assert_eq!(
-            format!("{:?}", self.master.get_termios().unwrap()),
-            self.settings
-        );
+        assert_eq!(format!("{:?}", self.master.get_termios().unwrap()), self.settings);
         status.exit_code()
     }
 }

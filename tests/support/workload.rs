@@ -44,21 +44,15 @@ pub fn consumer_server(bootstrap: &str) -> Server {
 pub fn java_consumers(bootstrap: &str) -> Remote {
     let mut command = cluster_script();
     // Faults are the point here, and the client would warn of each one at length.
-    command.args([
-        "java",
-        "--jvm",
-        "-Dorg.slf4j.simpleLogger.defaultLogLevel=off",
-    ]);
+    command.args(["java", "--jvm", "-Dorg.slf4j.simpleLogger.defaultLogLevel=off"]);
     command.args([&main_argument("Consumers.java"), bootstrap]);
     Remote::spawn(command, |_| None).unwrap()
 }
 
 /// The venue of the shared broker, which no scenario may stop.
 pub fn shared_venue() -> &'static Venue {
-    static VENUE: LazyLock<Venue> = LazyLock::new(|| Venue {
-        broker_switch: None,
-        ..shared().venue()
-    });
+    static VENUE: LazyLock<Venue> =
+        LazyLock::new(|| Venue { broker_switch: None, ..shared().venue() });
     &VENUE
 }
 

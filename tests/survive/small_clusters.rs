@@ -14,15 +14,7 @@ use crate::watched::Watched;
 fn whylag_leaves_no_group_commit_or_topic_behind() {
     let cluster = Cluster::builder().start();
     let venue = cluster.venue();
-    let check = [
-        "check",
-        "--for",
-        "0s",
-        "-b",
-        cluster.bootstrap(),
-        "-g",
-        "absent",
-    ];
+    let check = ["check", "--for", "0s", "-b", cluster.bootstrap(), "-g", "absent"];
     assert_eq!(run_whylag(check).code, Some(2));
     let watch = Watch::start(&cluster, &["*".into(), "absent".into()]);
     for _ in 0..3 {
@@ -39,17 +31,10 @@ fn whylag_leaves_no_group_commit_or_topic_behind() {
     );
     let doomed = play.name("doomed");
     let commits = || {
-        venue
-            .admin
-            .ledger(&play.name("stopped"))
-            .unwrap()
-            .read(&[(play.name("kept"), 0)])
-            .unwrap()
+        venue.admin.ledger(&play.name("stopped")).unwrap().read(&[(play.name("kept"), 0)]).unwrap()
     };
     let before = commits();
-    watch.until("the topic", |sample| {
-        sample.partitions(&doomed).map(<[_]>::len)
-    });
+    watch.until("the topic", |sample| sample.partitions(&doomed).map(<[_]>::len));
     venue.admin.delete_topic(&doomed).unwrap();
     // The member still subscribes, so whylag goes on asking a broker that creates topics on demand.
     for _ in 0..3 {
@@ -84,26 +69,17 @@ fn kafka_3_9_is_read_as_its_own_tool_reads_it_and_through_a_restart() {
     let id = play.name("g");
     let watched = Watched::start(&cluster, std::slice::from_ref(&id));
     watched.recovers();
-    let description = watched
-        .watch
-        .until("the group", |sample| sample.description(&id).cloned());
+    let description = watched.watch.until("the group", |sample| sample.description(&id).cloned());
     assert_eq!(description.state, GroupState::Stable);
     assert!(
-        description
-            .members
-            .iter()
-            .all(|m| m.instance_id.is_some() && m.subscription.is_some())
+        description.members.iter().all(|m| m.instance_id.is_some() && m.subscription.is_some())
     );
 
     let killed = SystemTime::now();
     cluster.kill(1);
-    watched
-        .watch
-        .since(killed, "no cluster", |sample| sample.cluster.clone().err());
+    watched.watch.since(killed, "no cluster", |sample| sample.cluster.clone().err());
     wait_until("stale data to be marked", || {
-        watched.watch.seen().monitor.overview(Time::LATEST)[0]
-            .problem
-            .is_some()
+        watched.watch.seen().monitor.overview(Time::LATEST)[0].problem.is_some()
     });
     cluster.restart(1);
     watched.finish();
@@ -111,9 +87,7 @@ fn kafka_3_9_is_read_as_its_own_tool_reads_it_and_through_a_restart() {
 
 #[test]
 fn groups_that_went_down_with_their_only_broker_are_not_passed_over_in_silence() {
-    let builder = Cluster::builder()
-        .brokers(2)
-        .property("offsets.topic.replication.factor", "1");
+    let builder = Cluster::builder().brokers(2).property("offsets.topic.replication.factor", "1");
     let cluster = builder.start();
     let _play = Play::start(
         &cluster.venue(),

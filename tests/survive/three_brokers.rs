@@ -58,13 +58,7 @@ fn no_failure_or_change_of_the_cluster_is_blamed_on_its_consumers() {
 }
 
 fn broker(sample: &Sample, id: BrokerId) -> Option<&Broker> {
-    sample
-        .cluster
-        .as_ref()
-        .ok()?
-        .brokers
-        .iter()
-        .find(|broker| broker.id == id)
+    sample.cluster.as_ref().ok()?.brokers.iter().find(|broker| broker.id == id)
 }
 
 impl Story<'_> {
@@ -76,8 +70,7 @@ impl Story<'_> {
             sample.topic(&events)?.id.clone().filter(|id| *id != old_id)
         });
 
-        self.play
-            .apply("do = 'add-partitions', topic = 'events', total = 4");
+        self.play.apply("do = 'add-partitions', topic = 'events', total = 4");
         watch.until("the new partitions", |sample| {
             sample.partitions(&events)?.get(3)?.end.clone().ok()
         });
@@ -98,20 +91,15 @@ impl Story<'_> {
     /// Waits for a poll that shows `lost` in trouble, and both groups on `orders` whole without it.
     #[track_caller]
     fn carries_on_without(&self, lost: BrokerId) {
-        self.watched
-            .watch
-            .until("polls without the broker", |sample| {
-                broker(sample, lost)?.trouble.as_ref()?;
-                for id in ["classic", "modern"].map(|name| self.play.name(name)) {
-                    sample.description(&id)?;
-                    sample.group(&id)?.commits.as_ref().ok()?;
-                }
-                let orders = sample.partitions(&self.play.name("orders"))?;
-                orders
-                    .iter()
-                    .all(|partition| partition.end.is_ok())
-                    .then_some(())
-            });
+        self.watched.watch.until("polls without the broker", |sample| {
+            broker(sample, lost)?.trouble.as_ref()?;
+            for id in ["classic", "modern"].map(|name| self.play.name(name)) {
+                sample.description(&id)?;
+                sample.group(&id)?.commits.as_ref().ok()?;
+            }
+            let orders = sample.partitions(&self.play.name("orders"))?;
+            orders.iter().all(|partition| partition.end.is_ok()).then_some(())
+        });
     }
 
     fn the_coordinator_dies(&self) -> BrokerId {
@@ -120,34 +108,19 @@ impl Story<'_> {
         self.carries_on_without(victim);
         assert_ne!(self.coordinator(), victim);
 
-        let orphan = Leader::Missing {
-            replica: Some(victim),
-        };
+        let orphan = Leader::Missing { replica: Some(victim) };
         let why = watch.until("a partition with no leader", |sample| {
             let single = sample.partitions(&self.play.name("single"))?;
-            single
-                .iter()
-                .find(|partition| partition.leader == orphan)?
-                .end
-                .clone()
-                .err()
+            single.iter().find(|partition| partition.leader == orphan)?.end.clone().err()
         });
         assert_eq!(why.obstacle, Obstacle::NoLeader);
         let findings = wait_for("both groups in one finding", PATIENCE, || {
             let findings = watch.seen().monitor.cluster_findings(Time::LATEST);
-            let complete = findings
-                .first()
-                .is_some_and(|first| first.groups.len() >= 2);
-            if complete {
-                Ok(findings)
-            } else {
-                Err(findings)
-            }
+            let complete = findings.first().is_some_and(|first| first.groups.len() >= 2);
+            if complete { Ok(findings) } else { Err(findings) }
         });
-        let said: Vec<_> = findings
-            .iter()
-            .map(|one| (one.finding.rule, &one.finding.brokers[..]))
-            .collect();
+        let said: Vec<_> =
+            findings.iter().map(|one| (one.finding.rule, &one.finding.brokers[..])).collect();
         assert_eq!(said, [("broker-trouble", &[victim][..])]);
 
         self.cluster.restart(victim);
@@ -190,28 +163,14 @@ impl Story<'_> {
         let why = watch.until("no cluster", |sample| sample.cluster.clone().err());
         assert_eq!(why.obstacle, Obstacle::NoAnswer);
         let groups = watch.seen().monitor.overview(Time::LATEST);
-        assert_eq!(
-            groups
-                .iter()
-                .filter(|group| group.problem.is_some())
-                .count(),
-            5
-        );
+        assert_eq!(groups.iter().filter(|group| group.problem.is_some()).count(), 5);
         std::thread::scope(|scope| {
             for id in 1..=3 {
                 scope.spawn(move || self.cluster.restart(id));
             }
         });
         self.watched.recovers();
-        let deleted = watch
-            .seen()
-            .samples
-            .iter()
-            .flat_map(|sample| &sample.deleted_groups)
-            .count();
-        assert_eq!(
-            deleted, 1,
-            "a group out of reach was taken for a deleted one"
-        );
+        let deleted = watch.seen().samples.iter().flat_map(|sample| &sample.deleted_groups).count();
+        assert_eq!(deleted, 1, "a group out of reach was taken for a deleted one");
     }
 }

@@ -17,15 +17,7 @@ pub struct Watched {
 impl Watched {
     pub fn start(cluster: &Cluster, groups: &[String]) -> Self {
         let mut check = whylag();
-        check.args([
-            "check",
-            "--for",
-            "15m",
-            "--format",
-            "json",
-            "-b",
-            cluster.bootstrap(),
-        ]);
+        check.args(["check", "--for", "15m", "--format", "json", "-b", cluster.bootstrap()]);
         check.args(groups.iter().flat_map(|group| ["--group", group]));
         Self {
             binary: Some(check.stdout(Stdio::piped()).spawn().unwrap()),
@@ -61,13 +53,7 @@ impl Watched {
     /// Checks the whole run, and ends the binary as a user would.
     pub fn finish(mut self) {
         self.recovers();
-        let times: Vec<Time> = self
-            .watch
-            .seen()
-            .samples
-            .iter()
-            .map(|sample| sample.at)
-            .collect();
+        let times: Vec<Time> = self.watch.seen().samples.iter().map(|sample| sample.at).collect();
         for pair in times.windows(2) {
             // A poll that waited out its calls to a dead broker would take twice this long.
             assert!(
@@ -85,9 +71,8 @@ impl Watched {
         assert!(!groups.is_empty());
         for group in groups {
             assert!(group["lag"].is_u64(), "{group:#}");
-            for finding in ["findings", "cleared"]
-                .iter()
-                .flat_map(|key| group[key].as_array().unwrap())
+            for finding in
+                ["findings", "cleared"].iter().flat_map(|key| group[key].as_array().unwrap())
             {
                 assert!(
                     finding["severity"] == "info" || finding["rule"] == "broker-trouble",
@@ -110,15 +95,8 @@ impl Drop for Watched {
 fn is_whole(sample: &Sample) -> bool {
     let mut topics = sample.topics.iter().map(|topic| &topic.partitions);
     (sample.cluster.as_ref()).is_ok_and(|cluster| {
-        cluster.unlisted.is_none()
-            && cluster
-                .brokers
-                .iter()
-                .all(|broker| broker.trouble.is_none())
+        cluster.unlisted.is_none() && cluster.brokers.iter().all(|broker| broker.trouble.is_none())
     }) && !sample.groups.is_empty()
         && (sample.groups.iter()).all(|group| group.description.is_ok() && group.commits.is_ok())
-        && topics.all(|all| {
-            all.as_ref()
-                .is_ok_and(|all| all.iter().all(|one| one.end.is_ok()))
-        })
+        && topics.all(|all| all.as_ref().is_ok_and(|all| all.iter().all(|one| one.end.is_ok())))
 }

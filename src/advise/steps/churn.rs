@@ -26,12 +26,8 @@ impl Guide<'_> {
                 let logs = Step::say(
                     "Look in the consumers' logs for why they leave: a restart, a poll interval that was exceeded, or a session that timed out. Take the step below that matches.",
                 );
-                [
-                    vec![logs, self.static_membership()],
-                    self.polling(),
-                    vec![self.timeouts()],
-                ]
-                .concat()
+                [vec![logs, self.static_membership()], self.polling(), vec![self.timeouts()]]
+                    .concat()
             }
         };
         steps.extend(self.cheaper_rebalances());
@@ -40,12 +36,7 @@ impl Guide<'_> {
 
     fn static_membership(&self) -> Step {
         const CATCH: &str = "A static member that crashes leaves its partitions unread for the whole session timeout, while the group shows as stable.";
-        if self
-            .view
-            .members
-            .iter()
-            .any(|member| member.instance_id.is_some())
-        {
+        if self.view.members.iter().any(|member| member.instance_id.is_some()) {
             return Step::say(format!(
                 "Check that each group.instance.id is unique and survives a restart. {CATCH}"
             ));

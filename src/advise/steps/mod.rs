@@ -46,18 +46,11 @@ impl Guide<'_> {
         let shares = plan.map(|plan| {
             let members = plural(plan.members.len(), "consumer");
             let each = plan.partitions_each();
-            let noun = if each == "1" {
-                "partition"
-            } else {
-                "partitions"
-            };
+            let noun = if each == "1" { "partition" } else { "partitions" };
             format!(" Expect {members} with {each} {noun} each.")
         });
         let group = commands::option("--group", &self.view.id);
-        Step::say(format!(
-            "Check that the finding has cleared.{}",
-            shares.unwrap_or_default()
-        ))
-        .with(format!("whylag check -b \"$BOOTSTRAP\" {group}"))
+        Step::say(format!("Check that the finding has cleared.{}", shares.unwrap_or_default()))
+            .with(format!("whylag check -b \"$BOOTSTRAP\" {group}"))
     }
 }

@@ -33,16 +33,9 @@ impl Guide<'_> {
     }
 
     pub fn scale_in(&self, consumers: usize, idle: &str) -> Vec<Step> {
-        let mut steps = vec![self.run(
-            consumers,
-            &format!(". Stop the idle ones if you can choose: {idle}"),
-        )];
-        if self
-            .view
-            .members
-            .iter()
-            .any(|member| member.instance_id.is_some())
-        {
+        let mut steps =
+            vec![self.run(consumers, &format!(". Stop the idle ones if you can choose: {idle}"))];
+        if self.view.members.iter().any(|member| member.instance_id.is_some()) {
             steps.push(Step::say("A static member that is stopped keeps its partitions, unread, until its session times out."));
         }
         steps
@@ -54,9 +47,7 @@ impl Guide<'_> {
         );
         for (index, topic) in plan.layout.topics.iter().enumerate() {
             if what_if.added_to(index) > 0 {
-                alter
-                    .code
-                    .push(commands::add_partitions(&topic.name, topic.partitions));
+                alter.code.push(commands::add_partitions(&topic.name, topic.partitions));
             }
         }
         vec![

@@ -25,10 +25,7 @@ impl Guide<'_> {
         let situation = self.situation.filter(|_| !self.on_broker())?;
         let today = situation.assignor.filter(|today| today.is_eager())?;
         let assignor = Assignor::CooperativeSticky;
-        let worst = situation.worst_peak(&WhatIf {
-            assignor,
-            ..situation.as_is()
-        })?;
+        let worst = situation.worst_peak(&WhatIf { assignor, ..situation.as_is() })?;
         if today.is_sticky() || !assign::is_lower(situation.today().peak.expected, worst) {
             Some(assignor)
         } else {
@@ -155,9 +152,7 @@ impl Guide<'_> {
             _ => "Kafka 4.0 clients",
         };
         vec![
-            Step::say(format!(
-                "Check that you have Kafka 4.0 brokers and {version}, or later."
-            )),
+            Step::say(format!("Check that you have Kafka 4.0 brokers and {version}, or later.")),
             self.incremental_callbacks(),
             Step::say(format!(
                 "Remove {STRATEGY}, session.timeout.ms and heartbeat.interval.ms. They are start-up errors under the new protocol."

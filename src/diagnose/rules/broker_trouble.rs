@@ -28,18 +28,12 @@ const ELECTION: Duration = Duration::from_secs(16);
 
 fn check(case: &Case<'_>) -> Verdict {
     let silent = |p: &PartitionView| {
-        p.problem
-            .as_ref()
-            .is_some_and(|problem| problem.obstacle == Obstacle::NoAnswer)
+        p.problem.as_ref().is_some_and(|problem| problem.obstacle == Obstacle::NoAnswer)
             && broker(p).is_some()
     };
     let is_down =
         |(_, p): &(usize, &PartitionView)| matches!(p.leader, Leader::Missing { .. }) || silent(p);
-    let down: Vec<usize> = case
-        .open_partitions()
-        .filter(is_down)
-        .map(|(index, _)| index)
-        .collect();
+    let down: Vec<usize> = case.open_partitions().filter(is_down).map(|(index, _)| index).collect();
     if down.is_empty() {
         return slow_leader(case).unwrap_or(Verdict::Fine);
     }
@@ -51,26 +45,18 @@ fn check(case: &Case<'_>) -> Verdict {
     let title = match (leaderless, brokers.as_slice()) {
         (true, []) => "Partitions have no leader".into(),
         (true, [one]) => format!("Broker {one} is down, and its partitions have no leader"),
-        (true, many) => format!(
-            "Brokers {} are down, and their partitions have no leader",
-            list(many)
-        ),
-        (false, _) => format!(
-            "Broker {} does not answer for the partitions it leads",
-            list(&brokers)
-        ),
+        (true, many) => {
+            format!("Brokers {} are down, and their partitions have no leader", list(many))
+        }
+        (false, _) => {
+            format!("Broker {} does not answer for the partitions it leads", list(&brokers))
+        }
     };
     if case.standing < ELECTION {
         return Verdict::too_early(format!("{title}; waiting for an election"), down);
     }
-    let mut finding = case.finding(
-        if leaderless {
-            Severity::Critical
-        } else {
-            Severity::Warning
-        },
-        title,
-    );
+    let mut finding =
+        case.finding(if leaderless { Severity::Critical } else { Severity::Warning }, title);
     finding.partitions = case.ids(&down);
     finding.evidence = vec![format!(
         "{} unreadable for {}: {}",
@@ -98,21 +84,14 @@ fn broker(partition: &PartitionView) -> Option<BrokerId> {
 /// Lag that follows a leader across members, whose other partitions are fine.
 fn slow_leader(case: &Case<'_>) -> Option<Verdict> {
     let lagging = |p: &PartitionView| p.waiting.is_some() && p.flow.pace != Pace::KeepingUp;
-    let busy = case
-        .open_partitions()
-        .filter(|(_, p)| p.owner.is_some() && p.flow.in_rate > Some(0.0));
+    let busy =
+        case.open_partitions().filter(|(_, p)| p.owner.is_some() && p.flow.in_rate > Some(0.0));
     let suspect = broker(busy.clone().find(|(_, p)| lagging(p))?.1)?;
     let (led, others): (Vec<_>, Vec<_>) = busy.partition(|(_, p)| broker(p) == Some(suspect));
-    let hurt: BTreeSet<usize> = led
-        .iter()
-        .filter(|(_, p)| lagging(p))
-        .filter_map(|(_, p)| p.owner)
-        .collect();
-    let otherwise_fine: BTreeSet<usize> = others
-        .iter()
-        .filter_map(|(_, p)| p.owner)
-        .filter(|owner| hurt.contains(owner))
-        .collect();
+    let hurt: BTreeSet<usize> =
+        led.iter().filter(|(_, p)| lagging(p)).filter_map(|(_, p)| p.owner).collect();
+    let otherwise_fine: BTreeSet<usize> =
+        others.iter().filter_map(|(_, p)| p.owner).filter(|owner| hurt.contains(owner)).collect();
     let traffic = |partitions: &[(usize, &PartitionView)]| {
         median(partitions.iter().filter_map(|(_, p)| p.flow.in_rate))
     };
@@ -125,10 +104,7 @@ fn slow_leader(case: &Case<'_>) -> Option<Verdict> {
         return None;
     }
     let indexes: Vec<usize> = led.iter().map(|(index, _)| *index).collect();
-    if !led
-        .iter()
-        .any(|(_, p)| case.falls_behind(&p.flow) || case.is_overdue(p))
-    {
+    if !led.iter().any(|(_, p)| case.falls_behind(&p.flow) || case.is_overdue(p)) {
         let waiting_for = format!(
             "Only the partitions of broker {suspect} are behind; watching whether that lasts"
         );
@@ -149,10 +125,7 @@ fn slow_leader(case: &Case<'_>) -> Option<Verdict> {
             plural(hurt.len(), "consumer"),
             count(lag(led.iter().map(|(_, p)| *p)))
         ),
-        format!(
-            "The {} on other brokers keep up",
-            plural(others.len(), "partition")
-        ),
+        format!("The {} on other brokers keep up", plural(others.len(), "partition")),
     ];
     finding.partitions = case.ids(&indexes);
     Some(advise(finding, vec![suspect]).into())
@@ -180,10 +153,8 @@ fn advise(mut finding: Finding, brokers: Vec<BrokerId>) -> Finding {
 /// Says once what several groups found of the same broker.
 pub fn merge(hurt: &[(&Name, &Finding)]) -> Option<ClusterFinding> {
     let (_, worst) = hurt.iter().max_by_key(|(_, finding)| finding.severity)?;
-    let partitions: BTreeSet<&PartitionId> = hurt
-        .iter()
-        .flat_map(|(_, finding)| &finding.partitions)
-        .collect();
+    let partitions: BTreeSet<&PartitionId> =
+        hurt.iter().flat_map(|(_, finding)| &finding.partitions).collect();
     let groups: Vec<Name> = hurt.iter().map(|(id, _)| (*id).clone()).collect();
     let finding = Finding {
         evidence: vec![format!(
@@ -217,19 +188,13 @@ mod tests {
         assert_eq!(rig.run(8).pending(), ["broker-trouble"]);
         assert_eq!(rig.run(150).alarms, ["broker-trouble"]);
         let cluster = rig.monitor.cluster_findings(Time::LATEST);
-        assert_eq!(
-            (cluster.len(), &cluster[0].finding.brokers[..]),
-            (1, &[2][..])
-        );
+        assert_eq!((cluster.len(), &cluster[0].finding.brokers[..]), (1, &[2][..]));
     }
 
     #[test]
     fn lag_that_follows_a_leader_is_not_blamed_on_partitions() {
         let mut rig = Rig::new(Range, &[9], 3);
-        rig.run(20)
-            .partitions
-            .iter_mut()
-            .for_each(|p| p.frozen = p.leader == Leader::Broker(3));
+        rig.run(20).partitions.iter_mut().for_each(|p| p.frozen = p.leader == Leader::Broker(3));
         assert_eq!(rig.run(90).alarms, ["broker-trouble"]);
         assert_eq!(rig.headline().brokers, [3]);
     }

@@ -23,40 +23,25 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(case: &Case<'_>) -> Verdict {
-    let found = two_owners(case)
-        .or_else(|| rewinds(case))
-        .or_else(|| handovers(case));
+    let found = two_owners(case).or_else(|| rewinds(case)).or_else(|| handovers(case));
     found.map_or(Verdict::Fine, Verdict::from)
 }
 
 fn two_owners(case: &Case<'_>) -> Option<Finding> {
     let group = case.group;
-    let shared = group
-        .partitions
-        .iter()
-        .filter(|partition| partition.rival.is_some() && case.is_at_rest());
+    let shared =
+        group.partitions.iter().filter(|partition| partition.rival.is_some() && case.is_at_rest());
     let first = shared.clone().next()?;
     let (owner, rival) = (&group.members[first.owner?], &group.members[first.rival?]);
     let mut finding = case.finding(
         Severity::Warning,
-        format!(
-            "Two consumers own {}, so its records are processed twice",
-            first.id()
-        ),
+        format!("Two consumers own {}, so its records are processed twice", first.id()),
     );
     finding.why = "The assignment gives one partition to two members. Both read all of it, and they overwrite each other's commits.".into();
     finding.partitions = shared.map(PartitionView::id).collect();
     finding.evidence = vec![
-        format!(
-            "{} and {} both hold {}",
-            owner.label,
-            rival.label,
-            first.id()
-        ),
-        format!(
-            "{} with two owners",
-            plural(finding.partitions.len(), "partition")
-        ),
+        format!("{} and {} both hold {}", owner.label, rival.label, first.id()),
+        format!("{} with two owners", plural(finding.partitions.len(), "partition")),
     ];
     finding.fix =
         "Fix or replace the assignor that the group's leader runs, then rebalance.".into();
@@ -71,33 +56,22 @@ fn two_owners(case: &Case<'_>) -> Option<Finding> {
 }
 
 fn rewinds(case: &Case<'_>) -> Option<Finding> {
-    let rewinds = case
-        .events_within(RESET_MEMORY)
-        .iter()
-        .filter_map(|event| match &event.change {
-            Change::Rewound {
-                partitions,
-                offsets,
-            } if case.is_around_rebalance(event.at) => Some((event.at, partitions, *offsets)),
-            _ => None,
-        });
+    let rewinds = case.events_within(RESET_MEMORY).iter().filter_map(|event| match &event.change {
+        Change::Rewound { partitions, offsets } if case.is_around_rebalance(event.at) => {
+            Some((event.at, partitions, *offsets))
+        }
+        _ => None,
+    });
     let (first, last) = (rewinds.clone().next()?.0, rewinds.clone().next_back()?.0);
-    let repeated = count(
-        rewinds
-            .clone()
-            .map(|(.., offsets)| offsets)
-            .fold(0, u64::saturating_add),
-    );
+    let repeated = count(rewinds.clone().map(|(.., offsets)| offsets).fold(0, u64::saturating_add));
     let mut finding = case.finding(
         Severity::Warning,
         format!("Commits moved back at a rebalance: {repeated} records are read again"),
     );
     finding.since = first;
     finding.why = "A new owner started from an older offset than the last owner had committed, or a late commit overwrote a newer one.".into();
-    let partitions: BTreeSet<&PartitionId> = rewinds
-        .clone()
-        .flat_map(|(_, partitions, _)| partitions)
-        .collect();
+    let partitions: BTreeSet<&PartitionId> =
+        rewinds.clone().flat_map(|(_, partitions, _)| partitions).collect();
     finding.evidence = vec![
         format!(
             "Commits went back {}, last at {last}, by at least {repeated} offsets in all",
@@ -121,10 +95,8 @@ fn handovers(case: &Case<'_>) -> Option<Finding> {
         for index in moved.iter().filter_map(|id| group.find(id)) {
             let partition = &group.partitions[index];
             let standing_since = partition.commit_moved.unwrap_or(group.watched_since);
-            let older_than_handover = partition
-                .flow
-                .behind
-                .is_some_and(|age| age.span > case.ago(event.at));
+            let older_than_handover =
+                partition.flow.behind.is_some_and(|age| age.span > case.ago(event.at));
             if event.at > standing_since
                 && older_than_handover
                 && case.ago(standing_since) >= case.limits.stall_after
@@ -140,10 +112,7 @@ fn handovers(case: &Case<'_>) -> Option<Finding> {
     let waiting = lag(handed.keys().map(|&index| &group.partitions[index]));
     let mut finding = case.finding(
         Severity::Warning,
-        format!(
-            "{} changed hands {times} times with no commit, so work is repeated",
-            worst.id()
-        ),
+        format!("{} changed hands {times} times with no commit, so work is repeated", worst.id()),
     );
     finding.confidence = Confidence::Medium;
     finding.why = "Each new owner starts at the last commit, and repeats whatever the owner before it had processed.".into();
@@ -158,10 +127,7 @@ fn handovers(case: &Case<'_>) -> Option<Finding> {
             count(waiting)
         ),
     ];
-    finding.partitions = handed
-        .keys()
-        .map(|&index| group.partitions[index].id())
-        .collect();
+    finding.partitions = handed.keys().map(|&index| group.partitions[index].id()).collect();
     Some(commit_on_revoke(finding))
 }
 
@@ -206,14 +172,8 @@ mod tests {
             rig.run(2).findings(),
             ["rebalance-storm warning", "duplicate-consumption warning"]
         );
-        assert_eq!(
-            rig.diagnosis().findings[1].caused_by,
-            Some("rebalance-storm")
-        );
+        assert_eq!(rig.diagnosis().findings[1].caused_by, Some("rebalance-storm"));
         assert_eq!(rig.view().flow.out_rate, Some(0.0));
-        assert_eq!(
-            rig.headline().remedy,
-            Remedy::CalmRebalances(Churn::PollEvictions)
-        );
+        assert_eq!(rig.headline().remedy, Remedy::CalmRebalances(Churn::PollEvictions));
     }
 }

@@ -30,10 +30,8 @@ fn check(case: &Case<'_>) -> Verdict {
     let Some(assignor) = eager.filter(|_| large) else {
         return Verdict::Fine;
     };
-    let mut finding = case.finding(
-        Severity::Info,
-        format!("Every rebalance stops all {members} consumers"),
-    );
+    let mut finding =
+        case.finding(Severity::Info, format!("Every rebalance stops all {members} consumers"));
     finding.why = format!(
         "The {assignor} assignor is eager: when one member joins or leaves, all give up their partitions and wait for the slowest."
     );
@@ -54,20 +52,9 @@ mod tests {
 
     #[test]
     fn only_large_eager_groups_are_told() {
-        assert_eq!(
-            Rig::new(Sticky, &[51], 51).run(1).findings(),
-            ["eager-at-scale info"]
-        );
-        assert_eq!(
-            Rig::new(Range, &[1002], 2).run(1).findings(),
-            ["eager-at-scale info"]
-        );
+        assert_eq!(Rig::new(Sticky, &[51], 51).run(1).findings(), ["eager-at-scale info"]);
+        assert_eq!(Rig::new(Range, &[1002], 2).run(1).findings(), ["eager-at-scale info"]);
         assert!(Rig::new(Range, &[50], 50).run(1).findings().is_empty());
-        assert!(
-            Rig::new(CooperativeSticky, &[60], 60)
-                .run(1)
-                .findings()
-                .is_empty()
-        );
+        assert!(Rig::new(CooperativeSticky, &[60], 60).run(1).findings().is_empty());
     }
 }

@@ -27,26 +27,17 @@ struct Hot<'a> {
 }
 
 fn check(case: &Case<'_>) -> Verdict {
-    let hot: Vec<Hot<'_>> = case
-        .group
-        .by_topic()
-        .filter_map(|topic| hottest(case, topic))
-        .collect();
+    let hot: Vec<Hot<'_>> =
+        case.group.by_topic().filter_map(|topic| hottest(case, topic)).collect();
     let is_open = |hot: &&Hot<'_>| {
-        case.group
-            .find(&hot.partition.id())
-            .is_some_and(|index| !case.claimed[index])
+        case.group.find(&hot.partition.id()).is_some_and(|index| !case.claimed[index])
     };
     let hot = hot.iter().filter(is_open);
-    let flow = |hot: &Hot<'_>| {
-        case.owner(hot.partition)
-            .map_or(hot.partition.flow, |owner| owner.flow)
-    };
+    let flow =
+        |hot: &Hot<'_>| case.owner(hot.partition).map_or(hot.partition.flow, |owner| owner.flow);
     let load = |hot: &Hot<'_>| {
         case.owner(hot.partition).map_or(hot.rate, |owner| {
-            case.partitions_of(owner)
-                .filter_map(|p| p.flow.in_rate)
-                .sum()
+            case.partitions_of(owner).filter_map(|p| p.flow.in_rate).sum()
         })
     };
     // It is the cause if its owner would keep up with an ordinary partition in its place.
@@ -57,9 +48,7 @@ fn check(case: &Case<'_>) -> Verdict {
     };
     let by_rate = |a: &&Hot<'_>, b: &&Hot<'_>| a.rate.total_cmp(&b.rate);
     let cause = hot.clone().filter(is_cause).max_by(by_rate);
-    let Some(found) = cause.or(hot
-        .filter(|hot| hot.rate >= load(hot) / 4.0)
-        .max_by(by_rate))
+    let Some(found) = cause.or(hot.filter(|hot| hot.rate >= load(hot) / 4.0).max_by(by_rate))
     else {
         return Verdict::Fine;
     };
@@ -108,14 +97,11 @@ fn check(case: &Case<'_>) -> Verdict {
 }
 
 fn hottest<'a>(case: &Case<'_>, topic: &'a [PartitionView]) -> Option<Hot<'a>> {
-    let rates = topic
-        .iter()
-        .filter_map(|partition| Some((partition, partition.flow.in_rate?)));
+    let rates = topic.iter().filter_map(|partition| Some((partition, partition.flow.in_rate?)));
     let (partition, rate) = rates.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let total: f64 = rates.clone().map(|(_, rate)| rate).sum();
-    let siblings = rates
-        .filter(|(other, _)| other.partition != partition.partition)
-        .map(|(_, rate)| rate);
+    let siblings =
+        rates.filter(|(other, _)| other.partition != partition.partition).map(|(_, rate)| rate);
     let mean = (total - rate) / siblings.clone().count() as f64;
     // With half the siblings empty, the median alone would call every busy one hot.
     let stands_out = rate >= mean * case.limits.hot_ratio * 0.8 && case.is_enough_traffic(rate, 4);

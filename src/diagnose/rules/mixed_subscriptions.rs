@@ -24,13 +24,8 @@ pub static RULE: Rule = Rule {
 
 fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
-    let subscriptions = || {
-        group
-            .description
-            .members
-            .iter()
-            .filter_map(|member| member.subscription.as_deref())
-    };
+    let subscriptions =
+        || group.description.members.iter().filter_map(|member| member.subscription.as_deref());
     let first = subscriptions().next();
     if !case.is_at_rest()
         || group.is_streams()
@@ -44,20 +39,12 @@ fn check(case: &Case<'_>) -> Verdict {
             sides.entry(topics).or_default().push(member);
         }
     }
-    let keeps_up = |members: &[&MemberView]| {
-        members
-            .iter()
-            .all(|member| member.flow.pace == Pace::KeepingUp)
-    };
-    let spare: Vec<&[Name]> = sides
-        .iter()
-        .filter(|(_, members)| keeps_up(members))
-        .map(|(topics, _)| *topics)
-        .collect();
+    let keeps_up =
+        |members: &[&MemberView]| members.iter().all(|member| member.flow.pace == Pace::KeepingUp);
+    let spare: Vec<&[Name]> =
+        sides.iter().filter(|(_, members)| keeps_up(members)).map(|(topics, _)| *topics).collect();
     let unaided = |member: &&MemberView| {
-        let behind = case
-            .partitions_of(member)
-            .filter(|partition| partition.flow.has_backlog());
+        let behind = case.partitions_of(member).filter(|partition| partition.flow.has_backlog());
         let mut topics = behind.map(|partition| &partition.topic);
         case.falls_behind(&member.flow)
             && topics.any(|topic| spare.iter().any(|others| !others.contains(topic)))
@@ -65,22 +52,12 @@ fn check(case: &Case<'_>) -> Verdict {
     let behind: Vec<&MemberView> = case.open_members().filter(unaided).collect();
     let mut finding = case.finding(
         Severity::Info,
-        format!(
-            "Members subscribe to {} different sets of topics",
-            sides.len()
-        ),
+        format!("Members subscribe to {} different sets of topics", sides.len()),
     );
     finding.why = "Two applications share this group id, or a deploy is half done. They rebalance each other, and split any topic that both read.".into();
     let side = |(topics, members): (&&[Name], &Vec<&MemberView>)| {
-        let topics = if topics.is_empty() {
-            "nothing".into()
-        } else {
-            list(topics.iter())
-        };
-        format!(
-            "{}: {topics}",
-            list(members.iter().map(|member| &member.label))
-        )
+        let topics = if topics.is_empty() { "nothing".into() } else { list(topics.iter()) };
+        format!("{}: {topics}", list(members.iter().map(|member| &member.label)))
     };
     finding.evidence = sides.iter().take(4).map(side).collect();
     case.blame(&mut finding, &behind);
@@ -107,9 +84,7 @@ mod tests {
         for (index, consumer) in rig.members.iter_mut().enumerate() {
             consumer.member.subscription = Some(vec![["a", "b"][index / 2].into()]);
         }
-        rig.members[..2]
-            .iter_mut()
-            .for_each(|consumer| consumer.speed = speed);
+        rig.members[..2].iter_mut().for_each(|consumer| consumer.speed = speed);
         rig.rebalance();
         rig
     }
@@ -123,9 +98,6 @@ mod tests {
 
     #[test]
     fn another_application_is_no_peer_to_be_slower_than() {
-        assert_eq!(
-            two_applications(10.0).run(150).alarms,
-            ["mixed-subscriptions"]
-        );
+        assert_eq!(two_applications(10.0).run(150).alarms, ["mixed-subscriptions"]);
     }
 }

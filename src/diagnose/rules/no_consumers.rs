@@ -22,28 +22,16 @@ pub static RULE: Rule = Rule {
 
 fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
-    let waiting = || {
-        group
-            .partitions
-            .iter()
-            .filter(|partition| partition.waiting.is_some())
-    };
-    let Some(longest) = waiting()
-        .max_by_key(|partition| standstill(partition))
-        .filter(|_| case.is_stopped())
+    let waiting = || group.partitions.iter().filter(|partition| partition.waiting.is_some());
+    let Some(longest) =
+        waiting().max_by_key(|partition| standstill(partition)).filter(|_| case.is_stopped())
     else {
         return Verdict::Fine;
     };
     // Its members' last commits can show a poll after they left.
-    let last_commit = group
-        .partitions
-        .iter()
-        .filter_map(|partition| partition.commit_moved)
-        .max();
+    let last_commit = group.partitions.iter().filter_map(|partition| partition.commit_moved).max();
     let last_commit = last_commit.filter(|&at| at > group.settled_since + Duration::from_secs(3));
-    let still = last_commit.map_or(standstill(longest), |at| {
-        standstill(longest).min(case.ago(at))
-    });
+    let still = last_commit.map_or(standstill(longest), |at| standstill(longest).min(case.ago(at)));
     let saw_members = group.assignor.is_some() && last_commit.is_none();
     let allowed = match saw_members {
         // Long enough for a deploy that stops the old members before it starts the new.
@@ -58,18 +46,13 @@ fn check(case: &Case<'_>) -> Verdict {
                 Verdict::Fine
             }
             _ => Verdict::too_early(
-                format!(
-                    "No members and {backlog} waiting; no commit for {}",
-                    span(still)
-                ),
+                format!("No members and {backlog} waiting; no commit for {}", span(still)),
                 0..group.partitions.len(),
             ),
         };
     }
     // Traffic that comes in bursts must not turn the alarm on and off.
-    let earlier = case
-        .pulse(group.at - case.limits.patience * 2)
-        .or(case.pulses.first());
+    let earlier = case.pulse(group.at - case.limits.patience * 2).or(case.pulses.first());
     let arriving = group.flow.in_rate > Some(0.0)
         || earlier.is_some_and(|pulse| pulse.flow.lag < group.flow.lag);
     let mut finding = match (abandoned, arriving) {
@@ -101,15 +84,10 @@ fn check(case: &Case<'_>) -> Verdict {
         true => format!("The last member left at {}", group.state_since),
         false => format!("No member and no commit for {}", span(still)),
     }];
+    finding.evidence.push(format!("The group: {}", describe(&group.flow)));
     finding
         .evidence
-        .push(format!("The group: {}", describe(&group.flow)));
-    finding.evidence.extend(
-        group
-            .flow
-            .behind
-            .map(|age| format!("The oldest unread record is {age} old")),
-    );
+        .extend(group.flow.behind.map(|age| format!("The oldest unread record is {age} old")));
     finding.fix = match abandoned {
         true => "If it is retired, export its commits and delete it. If not, start it.".into(),
         false => {
@@ -155,10 +133,7 @@ mod tests {
     fn a_reader_that_only_commits_is_healthy() {
         let mut rig = stopped();
         for _ in 0..8 {
-            rig.run(60)
-                .partitions
-                .iter_mut()
-                .for_each(|p| p.committed = Some(p.end as i64));
+            rig.run(60).partitions.iter_mut().for_each(|p| p.committed = Some(p.end as i64));
         }
         rig.run(30).assert_quiet();
         assert_eq!(rig.diagnosis().health, Health::Healthy);

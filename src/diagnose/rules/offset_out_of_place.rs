@@ -23,9 +23,7 @@ pub static RULE: Rule = Rule {
 };
 
 fn check(case: &Case<'_>) -> Verdict {
-    past_the_end(case)
-        .or_else(|| moved(case))
-        .unwrap_or(Verdict::Fine)
+    past_the_end(case).or_else(|| moved(case)).unwrap_or(Verdict::Fine)
 }
 
 fn past_the_end(case: &Case<'_>) -> Option<Verdict> {
@@ -36,11 +34,8 @@ fn past_the_end(case: &Case<'_>) -> Option<Verdict> {
             .zip(p.end)
             .is_some_and(|(committed, end)| committed.saturating_sub(end) > RESTING_LAG as i64)
     };
-    let indexes: Vec<usize> = case
-        .open_partitions()
-        .filter(|(_, p)| beyond(p))
-        .map(|(index, _)| index)
-        .collect();
+    let indexes: Vec<usize> =
+        case.open_partitions().filter(|(_, p)| beyond(p)).map(|(index, _)| index).collect();
     let first = &case.group.partitions[*indexes.first()?];
     let fact = format!(
         "{} is committed at {}, but its log ends at {}",
@@ -50,21 +45,13 @@ fn past_the_end(case: &Case<'_>) -> Option<Verdict> {
     );
     // Running consumers find their place in a recreated topic, and then commit it.
     let recreated = |event: &Event| matches!(&event.change, Change::TopicRecreated(topic) if *topic == first.topic);
-    let mending = !case.is_stopped()
-        && case
-            .events_within(case.limits.patience)
-            .iter()
-            .any(recreated);
+    let mending =
+        !case.is_stopped() && case.events_within(case.limits.patience).iter().any(recreated);
     if case.standing < LASTS || mending {
-        return Some(Verdict::too_early(
-            format!("{fact}; watching whether that lasts"),
-            indexes,
-        ));
+        return Some(Verdict::too_early(format!("{fact}; watching whether that lasts"), indexes));
     }
-    let title = format!(
-        "Commits point past the end of the log on {}",
-        plural(indexes.len(), "partition")
-    );
+    let title =
+        format!("Commits point past the end of the log on {}", plural(indexes.len(), "partition"));
     let mut finding = case.finding(Severity::Warning, title);
     finding.why = "They belong to another log: a recreated, truncated or mirrored topic. The lag reads as zero, and records up to the commit may be skipped.".into();
     finding.evidence = vec![fact];
@@ -79,32 +66,17 @@ fn moved(case: &Case<'_>) -> Option<Verdict> {
     // The rebalance that explains a rewind may show only in the next poll.
     const NEXT_POLLS: Duration = Duration::from_secs(4);
     let (at, partitions, offsets, back) =
-        case.events_within(RESET_MEMORY)
-            .iter()
-            .rev()
-            .find_map(|event| match &event.change {
-                Change::Rewound {
-                    partitions,
-                    offsets,
-                } if !case.is_around_rebalance(event.at) => {
-                    Some((event.at, partitions, *offsets, true))
-                }
-                Change::Jumped {
-                    partitions,
-                    offsets,
-                } if !case.is_around_rebalance(event.at) => {
-                    Some((event.at, partitions, *offsets, false))
-                }
-                _ => None,
-            })?;
-    let indexes: Vec<usize> = partitions
-        .iter()
-        .filter_map(|id| case.group.find(id))
-        .collect();
-    if indexes
-        .iter()
-        .all(|&index| case.group.partitions[index].rival.is_some())
-    {
+        case.events_within(RESET_MEMORY).iter().rev().find_map(|event| match &event.change {
+            Change::Rewound { partitions, offsets } if !case.is_around_rebalance(event.at) => {
+                Some((event.at, partitions, *offsets, true))
+            }
+            Change::Jumped { partitions, offsets } if !case.is_around_rebalance(event.at) => {
+                Some((event.at, partitions, *offsets, false))
+            }
+            _ => None,
+        })?;
+    let indexes: Vec<usize> = partitions.iter().filter_map(|id| case.group.find(id)).collect();
+    if indexes.iter().all(|&index| case.group.partitions[index].rival.is_some()) {
         return None;
     }
     let offsets = count(offsets);
@@ -125,11 +97,7 @@ fn moved(case: &Case<'_>) -> Option<Verdict> {
         ),
     };
     finding.since = at;
-    finding.confidence = if back {
-        Confidence::High
-    } else {
-        Confidence::Medium
-    };
+    finding.confidence = if back { Confidence::High } else { Confidence::Medium };
     finding.why = "No rebalance explains it, so this is an offset reset, a seek in the application, or a mirroring tool.".into();
     finding.evidence = vec![format!("At {at}, on {}", list(partitions))];
     finding.partitions.clone_from(partitions);
@@ -158,10 +126,7 @@ mod tests {
     #[test]
     fn a_rewind_with_no_rebalance_is_a_reset_and_clears() {
         let mut rig = Rig::new(Range, &[4], 2).speed(60.0);
-        rig.run(30)
-            .partitions
-            .iter_mut()
-            .for_each(|partition| partition.position -= 2000.0);
+        rig.run(30).partitions.iter_mut().for_each(|partition| partition.position -= 2000.0);
         assert_eq!(rig.run(30).findings(), ["offset-out-of-place warning"]);
         assert!(rig.run(300).findings().is_empty());
         assert_eq!(rig.alarms, ["offset-out-of-place"]);
@@ -183,9 +148,7 @@ mod tests {
     fn old_commits_on_a_topic_seen_recreated_get_time_to_mend() {
         let mut rig = Rig::new(Range, &[2], 1);
         rig.run(30).commit_every = 130;
-        rig.partitions
-            .iter_mut()
-            .for_each(|p| (p.end, p.position) = (0.0, 0.0));
+        rig.partitions.iter_mut().for_each(|p| (p.end, p.position) = (0.0, 0.0));
         rig.run(200).assert_quiet();
     }
 

@@ -30,22 +30,17 @@ fn check(case: &Case<'_>) -> Verdict {
             .zip(p.committed)
             .is_some_and(|(hold, committed)| hold.offset.abs_diff(committed) <= RESTING_LAG)
     };
-    let blocked: Vec<(usize, &PartitionView)> = case
-        .open_partitions()
-        .filter(|(_, p)| rests(p) && is_standing(p))
-        .collect();
-    let Some(&(_, longest)) = blocked
-        .iter()
-        .max_by_key(|(_, p)| (case.is_overdue(p), standstill(p)))
+    let blocked: Vec<(usize, &PartitionView)> =
+        case.open_partitions().filter(|(_, p)| rests(p) && is_standing(p)).collect();
+    let Some(&(_, longest)) =
+        blocked.iter().max_by_key(|(_, p)| (case.is_overdue(p), standstill(p)))
     else {
         return Verdict::Fine;
     };
     let (id, still) = (longest.id(), standstill(longest));
     if !case.is_overdue(longest) || still < USUAL_TIMEOUT {
-        let waiting_for = format!(
-            "An open transaction has held {id} for {}; waiting for it to end",
-            span(still)
-        );
+        let waiting_for =
+            format!("An open transaction has held {id} for {}; waiting for it to end", span(still));
         return Verdict::too_early(waiting_for, blocked.iter().map(|(index, _)| *index));
     }
     let busy = case
@@ -54,17 +49,10 @@ fn check(case: &Case<'_>) -> Verdict {
         .iter()
         .filter(|p| p.waiting.is_some() || p.flow.in_rate > Some(0.0))
         .count();
-    let severity = if blocked.len() >= busy {
-        Severity::Critical
-    } else {
-        Severity::Warning
-    };
+    let severity = if blocked.len() >= busy { Severity::Critical } else { Severity::Warning };
     let mut finding = case.finding(
         severity,
-        format!(
-            "A producer's open transaction has blocked {id} for {}",
-            span(still)
-        ),
+        format!("A producer's open transaction has blocked {id} for {}", span(still)),
     );
     finding.since = case.group.at - still;
     finding.confidence = case.allowed_standstill(longest).1.max(Confidence::Medium);
@@ -112,9 +100,7 @@ mod tests {
             let mut rig = Rig::new(Range, &[4], 2);
             rig.commit_every = commit_every;
             for _ in 0..600 / checkpoint {
-                rig.partitions
-                    .iter_mut()
-                    .for_each(|p| p.stable = Some(p.end as i64));
+                rig.partitions.iter_mut().for_each(|p| p.stable = Some(p.end as i64));
                 rig.run(checkpoint);
             }
             rig.assert_quiet();

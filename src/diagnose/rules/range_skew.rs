@@ -43,25 +43,13 @@ fn check(case: &Case<'_>) -> Verdict {
     };
     let loads = assign::loads(layout, owners, weights);
     let overloaded = |member: &&MemberView| {
-        group.partitions[member.held()[0]]
-            .owner
-            .is_some_and(|index| loads[index] > lower_peak)
+        group.partitions[member.held()[0]].owner.is_some_and(|index| loads[index] > lower_peak)
     };
-    let behind: Vec<&MemberView> = case
-        .open_members()
-        .filter(|m| case.falls_behind(&m.flow))
-        .filter(overloaded)
-        .collect();
+    let behind: Vec<&MemberView> =
+        case.open_members().filter(|m| case.falls_behind(&m.flow)).filter(overloaded).collect();
 
-    let (all, idle) = (
-        group.members.len(),
-        held().filter(|&count| count == 0).count(),
-    );
-    let name = if named {
-        "Range"
-    } else {
-        "Probably Range, which"
-    };
+    let (all, idle) = (group.members.len(), held().filter(|&count| count == 0).count());
+    let name = if named { "Range" } else { "Probably Range, which" };
     let skew = match idle {
         0 => format!("{name} gives some consumers {most} partitions and others {fewest}"),
         _ => format!("{name} leaves {idle} of {all} consumers idle"),
@@ -71,12 +59,7 @@ fn check(case: &Case<'_>) -> Verdict {
         some => format!("{skew}; {some} cannot keep up"),
     };
     let mut finding = case.finding(Severity::Info, title);
-    let largest = layout
-        .topics
-        .iter()
-        .map(|topic| topic.partitions)
-        .max()
-        .unwrap_or(0);
+    let largest = layout.topics.iter().map(|topic| topic.partitions).max().unwrap_or(0);
     let topics = layout.topics.len();
     finding.why = match idle {
         0 => format!(
@@ -134,10 +117,7 @@ mod tests {
         let mut rig = Rig::new(Range, &[4, 4, 4], 6).speed(24.0);
         assert_eq!(rig.run(1).findings(), ["range-skew info"]);
         assert_eq!(rig.run(100).findings(), ["range-skew warning"]);
-        assert_eq!(
-            rig.headline().title,
-            "Range leaves 2 of 6 consumers idle; 4 cannot keep up"
-        );
+        assert_eq!(rig.headline().title, "Range leaves 2 of 6 consumers idle; 4 cannot keep up");
 
         rig.assignor = RoundRobin;
         rig.rebalance();
@@ -148,12 +128,7 @@ mod tests {
     #[test]
     fn it_is_silent_where_no_assignor_lowers_the_peak() {
         for (topics, members) in [(&[4, 6, 8][..], 8), (&[5], 3), (&[6, 6], 3)] {
-            assert!(
-                Rig::new(Range, topics, members)
-                    .run(40)
-                    .findings()
-                    .is_empty()
-            );
+            assert!(Rig::new(Range, topics, members).run(40).findings().is_empty());
         }
     }
 }

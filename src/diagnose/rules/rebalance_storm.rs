@@ -33,20 +33,14 @@ struct Strike<'a> {
 fn check(case: &Case<'_>) -> Verdict {
     const WINDOW: Duration = Duration::from_secs(300);
     const SLOW_WINDOW: Duration = Duration::from_secs(1800);
-    if !case
-        .group
-        .events
-        .iter()
-        .any(|event| event.change.is_membership())
-    {
+    if !case.group.events.iter().any(|event| event.change.is_membership()) {
         return Verdict::Fine;
     }
     let needed = case.limits.storm_strikes.get();
     // Evictions at the default poll interval come more than five minutes apart.
-    for (window, short_stay, needed) in [
-        (WINDOW, WINDOW * 3 / 5, needed),
-        (SLOW_WINDOW, WINDOW * 4 / 3, needed + 2),
-    ] {
+    for (window, short_stay, needed) in
+        [(WINDOW, WINDOW * 3 / 5, needed), (SLOW_WINDOW, WINDOW * 4 / 3, needed + 2)]
+    {
         let events = case.events_within(window);
         let strikes = strikes(case, events, short_stay);
         let (Some(first), Some(last)) = (strikes.first(), strikes.last()) else {
@@ -65,11 +59,7 @@ fn check(case: &Case<'_>) -> Verdict {
             return storm(case, events, &strikes).into();
         }
         if window == WINDOW
-            && case
-                .group
-                .events
-                .iter()
-                .all(|event| event.at >= case.group.at - WINDOW)
+            && case.group.events.iter().all(|event| event.at >= case.group.at - WINDOW)
         {
             let waiting_for = format!("A needless rebalance at {}; watching for more", last.at);
             return Verdict::too_early(waiting_for, []);
@@ -95,18 +85,14 @@ fn strikes<'a>(case: &Case<'_>, events: &'a [Event], short_stay: Duration) -> Ve
     let mut turnover: Option<(Time, u32)> = None;
     let mut refilled = true;
     for Event { at, change } in events {
-        let mut recent = turnover
-            .filter(|(then, _)| at.since(*then) <= TRAIL)
-            .map_or(0, |(_, changes)| changes);
+        let mut recent =
+            turnover.filter(|(then, _)| at.since(*then) <= TRAIL).map_or(0, |(_, changes)| changes);
         match change {
             Change::Left { process, stayed } => {
                 // One scale-in is one strike, however many members it takes.
                 let is_new = refilled && strikes.last().is_none_or(|strike| strike.at < *at);
                 if let Some(stayed) = stayed.filter(|stayed| *stayed < short_stay && is_new) {
-                    strikes.push(Strike {
-                        at: *at,
-                        leaver: Some((process, stayed)),
-                    });
+                    strikes.push(Strike { at: *at, leaver: Some((process, stayed)) });
                     refilled = false;
                 }
                 recent += 1;
@@ -116,22 +102,12 @@ fn strikes<'a>(case: &Case<'_>, events: &'a [Event], short_stay: Duration) -> Ve
                 recent += 1;
             }
             Change::Rebalanced { count, .. } => {
-                let after_wait = case
-                    .pulse(*at - Duration::from_millis(1))
-                    .is_some_and(|pulse| {
-                        pulse.state.is_rebalancing()
-                            && turnover.is_some_and(|(_, changes)| changes > 0)
-                    });
-                let needless = if recent == 0 {
-                    !after_wait
-                } else {
-                    *count > 2 * recent + 2
-                };
+                let after_wait = case.pulse(*at - Duration::from_millis(1)).is_some_and(|pulse| {
+                    pulse.state.is_rebalancing() && turnover.is_some_and(|(_, changes)| changes > 0)
+                });
+                let needless = if recent == 0 { !after_wait } else { *count > 2 * recent + 2 };
                 if needless && strikes.last().is_none_or(|strike| strike.at < *at) {
-                    strikes.push(Strike {
-                        at: *at,
-                        leaver: None,
-                    });
+                    strikes.push(Strike { at: *at, leaver: None });
                 }
                 turnover = turnover.filter(|_| recent > 0);
                 continue;
@@ -144,27 +120,17 @@ fn strikes<'a>(case: &Case<'_>, events: &'a [Event], short_stay: Duration) -> Ve
 }
 
 fn storm(case: &Case<'_>, events: &[Event], strikes: &[Strike<'_>]) -> Finding {
-    let longest_stay = strikes
-        .iter()
-        .filter_map(|strike| Some(strike.leaver?.1))
-        .max()
-        .unwrap_or_default();
+    let longest_stay =
+        strikes.iter().filter_map(|strike| Some(strike.leaver?.1)).max().unwrap_or_default();
     let from = strikes[0].at - longest_stay - Duration::from_secs(5);
     let events = &events[events.partition_point(|event| event.at < from)..];
     let began = events.first().map_or(from, |event| event.at);
     let (mut total, mut exact, mut moves, mut turnovers) = (0, true, 0, BTreeSet::new());
     for event in events {
         match &event.change {
-            Change::Rebalanced {
-                count,
-                exact: counted,
-                moved,
-            } => {
-                (total, exact, moves) = (
-                    total + *count as usize,
-                    exact && *counted,
-                    moves + moved.len(),
-                );
+            Change::Rebalanced { count, exact: counted, moved } => {
+                (total, exact, moves) =
+                    (total + *count as usize, exact && *counted, moves + moved.len());
             }
             Change::Left { .. } => drop(turnovers.insert(event.at)),
             _ => {}
@@ -224,16 +190,12 @@ fn storm(case: &Case<'_>, events: &[Event], strikes: &[Strike<'_>]) -> Finding {
     finding.why = format!("{why} {cost}");
     finding.fix = fix.into();
     finding.remedy = Remedy::CalmRebalances(churn);
-    finding.evidence = vec![format!(
-        "{rebalances}, which moved partitions {}",
-        plural(moves, "time")
-    )];
+    finding.evidence =
+        vec![format!("{rebalances}, which moved partitions {}", plural(moves, "time"))];
     finding
         .evidence
         .extend(stay.map(|stay| format!("Left after about {}: {}", span(stay), list(&names))));
-    finding
-        .evidence
-        .push(format!("The group: {}", describe(&case.group.flow)));
+    finding.evidence.push(format!("The group: {}", describe(&case.group.flow)));
     finding
 }
 
@@ -244,32 +206,20 @@ fn kind(
     stay: Duration,
 ) -> Churn {
     let since = events.first().map_or(case.group.at, |event| event.at);
-    let sizes = case
-        .pulses
-        .iter()
-        .rev()
-        .take_while(|pulse| pulse.at >= since)
-        .map(|pulse| pulse.members);
+    let sizes =
+        case.pulses.iter().rev().take_while(|pulse| pulse.at >= since).map(|pulse| pulse.members);
     let swing = sizes.clone().max().unwrap_or(0) - sizes.min().unwrap_or(0);
     let joined = |event: &Event, leaver: &Process| matches!(&event.change, Change::Joined(p) if p.client_id == leaver.client_id && p.host == leaver.host);
-    let returning = leavers.iter().filter(|(leaver, _)| {
-        events
-            .iter()
-            .filter(|event| joined(event, leaver))
-            .nth(1)
-            .is_some()
-    });
+    let returning = leavers
+        .iter()
+        .filter(|(leaver, _)| events.iter().filter(|event| joined(event, leaver)).nth(1).is_some());
     let come_back = returning.count() * 2 >= leavers.len();
     let starved = |p: &&PartitionView| {
         p.flow.has_backlog()
             && case.ago(p.commit_moved.unwrap_or(case.group.watched_since))
                 >= stay.max(case.group.cadence.unwrap_or_default() * 2)
     };
-    let with_work = case
-        .group
-        .partitions
-        .iter()
-        .filter(|p| p.flow.has_backlog());
+    let with_work = case.group.partitions.iter().filter(|p| p.flow.has_backlog());
     let no_progress = with_work.clone().filter(starved).count() * 2 > with_work.count();
     match (come_back, no_progress) {
         (true, true) => Churn::PollEvictions,
@@ -298,11 +248,7 @@ mod tests {
             (storm.rule, storm.remedy),
             ("rebalance-storm", Remedy::CalmRebalances(Churn::CrashLoop))
         );
-        assert!(
-            storm.title.starts_with("At least 3 rebalances"),
-            "{}",
-            storm.title
-        );
+        assert!(storm.title.starts_with("At least 3 rebalances"), "{}", storm.title);
         assert!(storm.evidence[1].contains("c1 on host-c1"));
         assert!(rig.run(90).findings().is_empty());
     }
@@ -324,10 +270,7 @@ mod tests {
             rig.run(10).join(&format!("extra{round}"));
             rig.run(10).leave(&format!("extra{round}"));
         }
-        assert_eq!(
-            rig.run(2).headline().remedy,
-            Remedy::CalmRebalances(Churn::Autoscaler)
-        );
+        assert_eq!(rig.run(2).headline().remedy, Remedy::CalmRebalances(Churn::Autoscaler));
     }
 
     #[test]

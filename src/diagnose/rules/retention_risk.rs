@@ -33,33 +33,23 @@ fn check(case: &Case<'_>) -> Verdict {
         .filter(|_| !abandoned)
         .filter_map(|partition| Some((time_left(case, partition)?, partition)));
     let at_risk: Vec<(Option<Duration>, &PartitionView)> = at_risk.collect();
-    let loss = loss(
-        case,
-        partitions
-            .filter(|partition| partition.lost > RESTING_LAG)
-            .collect(),
-    );
-    let soonest = at_risk
-        .iter()
-        .min_by_key(|(left, _)| left.unwrap_or(Duration::MAX));
+    let loss = loss(case, partitions.filter(|partition| partition.lost > RESTING_LAG).collect());
+    let soonest = at_risk.iter().min_by_key(|(left, _)| left.unwrap_or(Duration::MAX));
     let (Some(&(left, partition)), false) =
         (soonest, loss.as_ref().is_some_and(|loss| loss.loses_data))
     else {
         return loss.map_or(Verdict::Fine, Verdict::from);
     };
     let topic = &partition.topic;
-    let steady = case
-        .owner(partition)
-        .map_or(case.group.flow.pace, |owner| owner.flow.pace)
+    let steady = case.owner(partition).map_or(case.group.flow.pace, |owner| owner.flow.pace)
         == Pace::Holding;
     let title = match left {
         Some(Duration::ZERO) => {
             format!("Unread records on {topic} are past retention and due for deletion")
         }
-        Some(left) if steady => format!(
-            "Unread records on {topic} stay within {} of deletion",
-            span(left)
-        ),
+        Some(left) if steady => {
+            format!("Unread records on {topic} stay within {} of deletion", span(left))
+        }
         Some(left) => format!("Unread records on {topic} can be deleted in {}", span(left)),
         None => format!("Deletion is closing in on unread records on {topic}"),
     };
@@ -71,11 +61,7 @@ fn check(case: &Case<'_>) -> Verdict {
     finding.fix =
         format!("Raise the retention of {topic} first: records can be lost {deadline}{condition}.");
     finding.why = "Retention deletes records whether or not they were read, and this group is not gaining on it.".into();
-    if let Some((age, kept)) = partition
-        .flow
-        .behind
-        .zip(partition.retention.and_then(|r| r.time))
-    {
+    if let Some((age, kept)) = partition.flow.behind.zip(partition.retention.and_then(|r| r.time)) {
         finding.evidence.push(format!(
             "The oldest unread record on {} is {age} old; retention is {}",
             partition.id(),
@@ -89,14 +75,10 @@ fn check(case: &Case<'_>) -> Verdict {
         ));
         finding.confidence = Confidence::Medium;
     }
-    finding.evidence.push(format!(
-        "It never catches up at today's rates: {}",
-        describe(&case.group.flow)
-    ));
-    finding.partitions = at_risk
-        .iter()
-        .map(|(_, partition)| partition.id())
-        .collect();
+    finding
+        .evidence
+        .push(format!("It never catches up at today's rates: {}", describe(&case.group.flow)));
+    finding.partitions = at_risk.iter().map(|(_, partition)| partition.id()).collect();
     finding.into()
 }
 
@@ -105,9 +87,7 @@ fn time_left(case: &Case<'_>, partition: &PartitionView) -> Option<Option<Durati
     if !partition.flow.has_backlog() {
         return None;
     }
-    let flow = case
-        .owner(partition)
-        .map_or(&case.group.flow, |owner| &owner.flow);
+    let flow = case.owner(partition).map_or(&case.group.flow, |owner| &owner.flow);
     // Seconds by which the oldest unread record ages each second.
     let ageing = match (flow.pace, flow.in_rate, flow.out_rate) {
         (Pace::Growing(grown), Some(into), Some(out)) if grown >= case.limits.growth_for / 2 => {
@@ -118,52 +98,28 @@ fn time_left(case: &Case<'_>, partition: &PartitionView) -> Option<Option<Durati
         (Pace::Growing(_) | Pace::Unknown, ..) if case.alarmed => 1.0,
         _ => return None,
     };
-    if let Some((age, kept)) = partition
-        .flow
-        .behind
-        .zip(partition.retention.and_then(|r| r.time))
+    if let Some((age, kept)) = partition.flow.behind.zip(partition.retention.and_then(|r| r.time))
         && age.span >= kept.mul_f64(case.limits.retention_share)
     {
-        return Some(Some(
-            kept.saturating_sub(age.span)
-                .div_f64(ageing.clamp(0.01, 1.0)),
-        ));
+        return Some(Some(kept.saturating_sub(age.span).div_f64(ageing.clamp(0.01, 1.0))));
     }
-    let by_size = partition
-        .retention
-        .is_none_or(|retention| retention.bytes.is_some());
+    let by_size = partition.retention.is_none_or(|retention| retention.bytes.is_some());
     let length = partition.end?.abs_diff(partition.start?) as f64;
     let unread = partition.flow.lag? as f64 >= length * case.limits.retention_share;
     (by_size && unread && partition.start_moved.is_some()).then_some(None)
 }
 
 fn loss(case: &Case<'_>, below_start: Vec<&PartitionView>) -> Option<Finding> {
-    let overtakings = case
-        .group
-        .events
-        .iter()
-        .filter_map(|event| match &event.change {
-            Change::Overtaken {
-                partitions,
-                offsets,
-            } => Some((event.at, partitions, *offsets)),
-            _ => None,
-        });
+    let overtakings = case.group.events.iter().filter_map(|event| match &event.change {
+        Change::Overtaken { partitions, offsets } => Some((event.at, partitions, *offsets)),
+        _ => None,
+    });
     let last = overtakings.clone().next_back();
     let seen = last.and_then(|(_, partitions, _)| case.group.find(&partitions[0]));
-    let partition = below_start
-        .first()
-        .copied()
-        .or(seen.map(|index| &case.group.partitions[index]))?;
-    let gone_now = below_start
-        .iter()
-        .map(|partition| partition.lost)
-        .fold(0, u64::saturating_add);
-    let gone = gone_now.max(
-        overtakings
-            .map(|(.., offsets)| offsets)
-            .fold(0, u64::saturating_add),
-    );
+    let partition =
+        below_start.first().copied().or(seen.map(|index| &case.group.partitions[index]))?;
+    let gone_now = below_start.iter().map(|partition| partition.lost).fold(0, u64::saturating_add);
+    let gone = gone_now.max(overtakings.map(|(.., offsets)| offsets).fold(0, u64::saturating_add));
     let recovered = matches!(case.group.flow.pace, Pace::KeepingUp) && below_start.is_empty();
     let just_now = last.is_some_and(|(at, ..)| case.ago(at) < BETWEEN_DELETIONS) && !recovered;
     let stays_behind = |p: &&PartitionView| {
@@ -190,10 +146,8 @@ fn loss(case: &Case<'_>, below_start: Vec<&PartitionView>) -> Option<Finding> {
     };
     finding.loses_data = goes_on;
     finding.why = "Retention deleted them before the group's commit reached them. They can no longer be read from Kafka.".into();
-    if let Some((committed, start)) = partition
-        .committed
-        .zip(partition.start)
-        .filter(|_| partition.lost > 0)
+    if let Some((committed, start)) =
+        partition.committed.zip(partition.start).filter(|_| partition.lost > 0)
     {
         finding.evidence.push(format!(
             "{} is committed at {committed}, and its log now starts at {start}",
@@ -214,10 +168,7 @@ fn advise(mut finding: Finding, partition: &PartitionView) -> Finding {
         "Check that the brokers have the disk space, then raise retention.ms, and retention.bytes if it is set.",
     );
     if let Some(kept) = partition.retention.and_then(|retention| retention.time) {
-        let longer = kept
-            .saturating_mul(2)
-            .max(Duration::from_secs(3600))
-            .as_millis();
+        let longer = kept.saturating_mul(2).max(Duration::from_secs(3600)).as_millis();
         raise = raise.with(commands::topic_setting(
             topic,
             &format!("--alter --add-config retention.ms={longer}"),
@@ -242,9 +193,7 @@ mod tests {
     use crate::model::{Mark, Retention};
 
     fn behind(age: i64) -> Rig {
-        let mut rig = Rig::new(Range, &[2], 1)
-            .speed(10.0)
-            .backlog(age as f64 * 10.0);
+        let mut rig = Rig::new(Range, &[2], 1).speed(10.0).backlog(age as f64 * 10.0);
         rig.retention = Some(Retention {
             time: Some(Duration::from_secs(3600)),
             bytes: None,
@@ -254,10 +203,7 @@ mod tests {
         for partition in &mut rig.partitions {
             partition.marks = vec![
                 Mark { at, offset: 10_000 },
-                Mark {
-                    at: at + Duration::from_secs(100),
-                    offset: 11_000,
-                },
+                Mark { at: at + Duration::from_secs(100), offset: 11_000 },
             ];
         }
         rig
@@ -266,25 +212,17 @@ mod tests {
     #[test]
     fn an_old_growing_backlog_gets_a_deadline_under_its_cause() {
         let mut rig = behind(3000);
-        assert_eq!(
-            rig.run(60).findings(),
-            ["under-provisioned warning", "retention-risk warning"]
-        );
+        assert_eq!(rig.run(60).findings(), ["under-provisioned warning", "retention-risk warning"]);
         let risk = rig.diagnosis().findings[1].clone();
         assert_eq!(risk.caused_by, Some("under-provisioned"));
         assert_eq!(rig.headline().urgent.as_deref(), Some(&risk));
         // 570 s are left, and the backlog ages half a second each second.
         assert!(
-            ["in 18m", "in 19m"]
-                .iter()
-                .any(|left| risk.title.contains(left)),
+            ["in 18m", "in 19m"].iter().any(|left| risk.title.contains(left)),
             "{}",
             risk.title
         );
-        assert_eq!(
-            behind(600).run(60).findings(),
-            ["under-provisioned warning"]
-        );
+        assert_eq!(behind(600).run(60).findings(), ["under-provisioned warning"]);
     }
 
     #[test]
@@ -296,11 +234,7 @@ mod tests {
             rig.run(60).findings(),
             ["under-provisioned warning", "retention-risk critical"]
         );
-        assert!(
-            rig.diagnosis()
-                .summary
-                .starts_with("Records are being lost")
-        );
+        assert!(rig.diagnosis().summary.starts_with("Records are being lost"));
         rig.members[0].speed = 200.0;
         assert_eq!(rig.run(200).findings(), ["retention-risk info"]);
     }

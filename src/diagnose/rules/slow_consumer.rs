@@ -27,29 +27,20 @@ pub static RULE: Rule = Rule {
 fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
     let behind = |member: &&MemberView| {
-        matches!(
-            member.flow.pace,
-            Pace::Growing(_) | Pace::Draining | Pace::Holding
-        )
+        matches!(member.flow.pace, Pace::Growing(_) | Pace::Draining | Pace::Holding)
     };
     let mut slow: Vec<(&MemberView, f64, f64)> = Vec::new();
     let mut paces: BTreeMap<&Name, Option<f64>> = BTreeMap::new();
     for member in case.open_members().filter(behind) {
-        let busiest = case.partitions_of(member).max_by(|a, b| {
-            a.flow
-                .in_rate
-                .partial_cmp(&b.flow.in_rate)
-                .unwrap_or(Ordering::Equal)
-        });
-        let (Some(topic), Some(speed)) = (
-            busiest.map(|partition| &partition.topic),
-            member.flow.out_rate,
-        ) else {
+        let busiest = case
+            .partitions_of(member)
+            .max_by(|a, b| a.flow.in_rate.partial_cmp(&b.flow.in_rate).unwrap_or(Ordering::Equal));
+        let (Some(topic), Some(speed)) =
+            (busiest.map(|partition| &partition.topic), member.flow.out_rate)
+        else {
             continue;
         };
-        let peers = *paces
-            .entry(topic)
-            .or_insert_with(|| peer_speed(case, topic));
+        let peers = *paces.entry(topic).or_insert_with(|| peer_speed(case, topic));
         // A peer that keeps up may be much faster than its traffic shows.
         let ratio = |peers: f64| match peers >= member.flow.in_rate.unwrap_or(f64::MAX) * 0.9 {
             true => case.limits.slow_ratio.sqrt(),
@@ -76,21 +67,11 @@ fn check(case: &Case<'_>) -> Verdict {
         };
     };
     let members: Vec<&MemberView> = slow.iter().map(|(member, ..)| *member).collect();
-    let falling: Vec<&MemberView> = members
-        .iter()
-        .copied()
-        .filter(|member| case.falls_behind(&member.flow))
-        .collect();
-    let comparison = format!(
-        "{} handles {}; its peers {}",
-        first.label,
-        rate(speed),
-        rate(peers)
-    );
+    let falling: Vec<&MemberView> =
+        members.iter().copied().filter(|member| case.falls_behind(&member.flow)).collect();
+    let comparison = format!("{} handles {}; its peers {}", first.label, rate(speed), rate(peers));
     if falling.is_empty() && case.standing < case.limits.growth_for {
-        let held = members
-            .iter()
-            .flat_map(|member| member.held().iter().copied());
+        let held = members.iter().flat_map(|member| member.held().iter().copied());
         return Verdict::too_early(format!("{comparison}; watching whether that lasts"), held);
     }
     let on_host = group
@@ -102,15 +83,9 @@ fn check(case: &Case<'_>) -> Verdict {
         && members.len() == on_host
         && members.iter().all(|member| member.host == first.host);
     let (title, place) = match members.len() {
-        1 => (
-            format!("Slow consumer: {comparison}"),
-            format!("{} on {}", first.label, first.host),
-        ),
+        1 => (format!("Slow consumer: {comparison}"), format!("{} on {}", first.label, first.host)),
         all if whole_host => (
-            format!(
-                "Slow host: the {all} consumers on {} trail their peers",
-                first.host
-            ),
+            format!("Slow host: the {all} consumers on {} trail their peers", first.host),
             format!("host {}", first.host),
         ),
         some => (
@@ -147,20 +122,14 @@ fn check(case: &Case<'_>) -> Verdict {
 /// What the faster members on a topic have shown they can do. Peers that have just fallen
 /// behind too show nothing yet.
 fn peer_speed(case: &Case<'_>, topic: &Name) -> Option<f64> {
-    let reads = |peer: &&MemberView| {
-        peer.held()
-            .iter()
-            .any(|&p| case.group.partitions[p].topic == *topic)
-    };
+    let reads =
+        |peer: &&MemberView| peer.held().iter().any(|&p| case.group.partitions[p].topic == *topic);
     let readers = case.group.members.iter().filter(reads);
     // Where assignors deal out whole topics, a member may be alone on its own.
     let alone =
         readers.clone().nth(1).is_none() && case.group.known_assignor() == Some(Assignor::Uniform);
-    let peers = case
-        .group
-        .members
-        .iter()
-        .filter(|peer| if alone { !peer.is_idle() } else { reads(peer) });
+    let peers =
+        case.group.members.iter().filter(|peer| if alone { !peer.is_idle() } else { reads(peer) });
     let speed = |peer: &MemberView| match peer.flow.pace {
         Pace::Unknown | Pace::Still(_) => peer.flow.out_rate.map(|_| 0.0),
         _ => peer.flow.out_rate,
@@ -179,10 +148,7 @@ mod tests {
         let mut rig = Rig::new(Range, &[6], 3);
         rig.run(20).members[2].speed = 9.0;
         assert_eq!(rig.run(150).alarms, ["slow-consumer"]);
-        assert_eq!(
-            rig.headline().title,
-            "Slow consumer: c2 handles 9/s; its peers 20/s"
-        );
+        assert_eq!(rig.headline().title, "Slow consumer: c2 handles 9/s; its peers 20/s");
     }
 
     #[test]
@@ -200,21 +166,14 @@ mod tests {
         for consumer in &mut rig.members[..2] {
             (consumer.speed, consumer.member.host) = (6.0, "node-7".into());
         }
-        assert!(
-            rig.run(70)
-                .headline()
-                .title
-                .contains("2 consumers on node-7")
-        );
+        assert!(rig.run(70).headline().title.contains("2 consumers on node-7"));
     }
 
     #[test]
     fn equal_consumers_draining_a_backlog_are_healthy_and_get_a_time() {
         let mut rig = Rig::new(Range, &[6], 3).speed(60.0).backlog(6000.0);
         assert!(rig.run(100).findings().is_empty());
-        let CatchUp::In(left) = rig.view().flow.catch_up() else {
-            panic!("{:?}", rig.view().flow)
-        };
+        let CatchUp::In(left) = rig.view().flow.catch_up() else { panic!("{:?}", rig.view().flow) };
         assert!((190..=210).contains(&left.as_secs()), "{left:?}");
         rig.run(300).assert_quiet();
     }

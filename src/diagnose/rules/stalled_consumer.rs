@@ -32,11 +32,8 @@ fn check(case: &Case<'_>) -> Verdict {
         .filter_map(|member| Some((member, longest_wait(case, case.partitions_of(member))?)));
     let standing: Vec<Standing<'_>> = standing.collect();
     let has_work = |p: &PartitionView| p.waiting.is_some() || p.flow.in_rate > Some(0.0);
-    let working = group
-        .members
-        .iter()
-        .filter(|member| case.partitions_of(member).any(has_work))
-        .count();
+    let working =
+        group.members.iter().filter(|member| case.partitions_of(member).any(has_work)).count();
     let everyone = standing.len() == working;
     // One partition standing among moving siblings says more about the partition.
     let lone = |member: &MemberView| member.held().len() == 1;
@@ -52,11 +49,7 @@ fn check(case: &Case<'_>) -> Verdict {
         all if everyone => format!("all {all} consumers have"),
         some => format!("{some} consumers have"),
     };
-    let held = || {
-        standing
-            .iter()
-            .flat_map(|(member, _)| member.held().iter().copied())
-    };
+    let held = || standing.iter().flat_map(|(member, _)| member.held().iter().copied());
     if !case.is_overdue(longest) {
         return Verdict::too_early(waiting_for(case, longest), held());
     }
@@ -66,10 +59,9 @@ fn check(case: &Case<'_>) -> Verdict {
             Severity::Critical,
             format!("Nothing is consumed: {who} not committed for {still}"),
         ),
-        false => case.finding(
-            Severity::Warning,
-            format!("Stalled: {who} not committed for {still}"),
-        ),
+        false => {
+            case.finding(Severity::Warning, format!("Stalled: {who} not committed for {still}"))
+        }
     };
     let labels = list(standing.iter().map(|(member, _)| &member.label));
     let waiting = match lag(held().map(|index| &group.partitions[index])) {
@@ -80,10 +72,7 @@ fn check(case: &Case<'_>) -> Verdict {
         "{waiting} records wait on {} held by {labels}",
         plural(held().count(), "partition")
     )];
-    finding.members = standing
-        .iter()
-        .map(|(member, _)| member.id.clone())
-        .collect();
+    finding.members = standing.iter().map(|(member, _)| member.id.clone()).collect();
     if everyone && standing.len() > 1 {
         finding.why = "They are still in the group but all stopped, which points to something they share, such as a database.".into();
         finding.fix =
@@ -97,10 +86,8 @@ fn check(case: &Case<'_>) -> Verdict {
         finding.why = format!(
             "It holds its partitions, so no other member can take them. Its handler is probably blocked{crashed}."
         );
-        finding.fix = format!(
-            "Take a thread dump of {} on {}, then restart it.",
-            first.label, first.host
-        );
+        finding.fix =
+            format!("Take a thread dump of {} on {}, then restart it.", first.label, first.host);
     }
     finish(case, finding, longest)
 }
@@ -117,10 +104,7 @@ fn unseen_members(case: &Case<'_>) -> Verdict {
     }
     let mut finding = case.finding(
         Severity::Critical,
-        format!(
-            "Nothing is consumed: no commit for {}",
-            span(standstill(longest))
-        ),
+        format!("Nothing is consumed: no commit for {}", span(standstill(longest))),
     );
     finding.why = "Its members are not visible, so they may be blocked or gone.".into();
     finding.evidence = vec![format!("{} records are waiting", count(lag(partitions)))];
@@ -138,26 +122,16 @@ fn longest_wait<'a>(
         .clone()
         .filter(|p| is_standing(p))
         .max_by_key(|p| (case.is_overdue(p), standstill(p)))?;
-    let last_commit = partitions
-        .filter_map(|partition| partition.commit_moved)
-        .max();
+    let last_commit = partitions.filter_map(|partition| partition.commit_moved).max();
     let allowed = case.allowed_standstill(longest).0;
-    last_commit
-        .is_none_or(|at| case.ago(at) >= standstill(longest).min(allowed))
-        .then_some(longest)
+    last_commit.is_none_or(|at| case.ago(at) >= standstill(longest).min(allowed)).then_some(longest)
 }
 
 fn waiting_for(case: &Case<'_>, longest: &PartitionView) -> String {
-    let (still, allowed) = (
-        standstill(longest),
-        span(case.allowed_standstill(longest).0),
-    );
+    let (still, allowed) = (standstill(longest), span(case.allowed_standstill(longest).0));
     match still.as_secs() {
         0 => "Records are waiting; it takes a commit to tell whether they are being read".into(),
-        _ => format!(
-            "Records have waited {} with no commit; a stall at {allowed}",
-            span(still)
-        ),
+        _ => format!("Records have waited {} with no commit; a stall at {allowed}", span(still)),
     }
 }
 
@@ -194,10 +168,7 @@ mod tests {
             rig.commit_every = commit_every;
             rig.run(190).members[1].speed = 0.0;
             rig.run(quiet_for).assert_quiet();
-            assert_eq!(
-                rig.run(named_by - quiet_for).findings(),
-                ["stalled-consumer warning"]
-            );
+            assert_eq!(rig.run(named_by - quiet_for).findings(), ["stalled-consumer warning"]);
             assert_eq!(rig.headline().members, [rig.members[1].member.id.clone()]);
         }
     }
@@ -214,10 +185,7 @@ mod tests {
     #[test]
     fn all_stopping_against_a_known_cadence_is_critical() {
         let mut rig = Rig::new(Range, &[6], 3);
-        rig.run(30)
-            .members
-            .iter_mut()
-            .for_each(|consumer| consumer.speed = 0.0);
+        rig.run(30).members.iter_mut().for_each(|consumer| consumer.speed = 0.0);
         assert_eq!(rig.run(44).findings(), ["stalled-consumer critical"]);
     }
 
@@ -230,11 +198,7 @@ mod tests {
 
     #[test]
     fn a_hang_is_named_whatever_the_traffic_did_before_or_does_after() {
-        let hang = |rig: &mut Rig| {
-            rig.members
-                .iter_mut()
-                .for_each(|consumer| consumer.speed = 0.0)
-        };
+        let hang = |rig: &mut Rig| rig.members.iter_mut().for_each(|consumer| consumer.speed = 0.0);
         let burst =
             |rig: &mut Rig, records| rig.partitions.iter_mut().for_each(|p| p.end += records);
 
@@ -244,14 +208,7 @@ mod tests {
         burst(&mut then_quiet, 50_000.0);
 
         let mut after_idling = Rig::new(Range, &[4], 2);
-        hang(
-            after_idling
-                .run(60)
-                .traffic(0.0)
-                .run(600)
-                .traffic(10.0)
-                .run(15),
-        );
+        hang(after_idling.run(60).traffic(0.0).run(600).traffic(10.0).run(15));
 
         let mut second_batch = Rig::new(Range, &[4], 2);
         burst(second_batch.traffic(0.0).run(10), 1000.0);
@@ -266,9 +223,7 @@ mod tests {
     #[test]
     fn a_member_that_never_made_its_first_commit_is_stalled() {
         let mut rig = Rig::new(Range, &[4], 2);
-        rig.partitions[2..]
-            .iter_mut()
-            .for_each(|p| (p.committed, p.frozen) = (None, true));
+        rig.partitions[2..].iter_mut().for_each(|p| (p.committed, p.frozen) = (None, true));
         assert_eq!(rig.run(60).findings(), ["stalled-consumer warning"]);
     }
 
@@ -286,12 +241,7 @@ mod tests {
     #[test]
     fn a_log_that_retention_has_emptied_leaves_nothing_to_wait_for() {
         let mut rig = Rig::new(Range, &[2], 1).speed(0.0).backlog(500.0);
-        rig.partitions
-            .iter_mut()
-            .for_each(|p| p.start = p.end as i64);
-        assert_eq!(
-            rig.traffic(0.0).run(200).findings(),
-            ["retention-risk info"]
-        );
+        rig.partitions.iter_mut().for_each(|p| p.start = p.end as i64);
+        assert_eq!(rig.traffic(0.0).run(200).findings(), ["retention-risk info"]);
     }
 }

@@ -34,26 +34,17 @@ fn check(case: &Case<'_>) -> Verdict {
     let behind = |p: &PartitionView| {
         p.waiting.is_some() && !is_standing(p) && p.flow.pace != Pace::KeepingUp
     };
-    let busy: BTreeSet<Option<usize>> = group
-        .partitions
-        .iter()
-        .filter(|p| behind(p))
-        .map(|p| p.owner)
-        .collect();
+    let busy: BTreeSet<Option<usize>> =
+        group.partitions.iter().filter(|p| behind(p)).map(|p| p.owner).collect();
     // Without members, a topic on which nothing moves is one that the reader has dropped.
-    let read: BTreeSet<&Name> = group
-        .partitions
-        .iter()
-        .filter(|p| p.commit_moved.is_some())
-        .map(|p| &p.topic)
-        .collect();
+    let read: BTreeSet<&Name> =
+        group.partitions.iter().filter(|p| p.commit_moved.is_some()).map(|p| &p.topic).collect();
     let frozen = standing.clone().filter(|(_, p)| {
         !busy.contains(&p.owner) && (p.owner.is_some() || read.contains(&p.topic))
     });
     let frozen: Vec<(usize, &PartitionView)> = frozen.collect();
-    let Some(&(_, longest)) = frozen
-        .iter()
-        .max_by_key(|(_, p)| (case.is_overdue(p), standstill(p)))
+    let Some(&(_, longest)) =
+        frozen.iter().max_by_key(|(_, p)| (case.is_overdue(p), standstill(p)))
     else {
         let dropped = standing
             .map(|(_, p)| p)
@@ -63,55 +54,35 @@ fn check(case: &Case<'_>) -> Verdict {
     let (id, still) = (longest.id(), standstill(longest));
     // An owner that has just finished one partition's backlog needs a commit to show the next.
     let next_turn = group.cadence.unwrap_or_default().mul_f64(1.5) + Duration::from_secs(4);
-    let lately = case
-        .pulses
-        .iter()
-        .rev()
-        .take_while(|pulse| case.ago(pulse.at) <= next_turn);
+    let lately = case.pulses.iter().rev().take_while(|pulse| case.ago(pulse.at) <= next_turn);
     let had_backlog = lately
         .map(|pulse| pulse.flow.pace)
         .any(|pace| matches!(pace, Pace::Draining | Pace::Holding | Pace::Growing(_)));
     let others_advance = group.partitions.iter().any(|p| {
-        p.commit_moved
-            .is_some_and(|at| case.ago(at) < still * 3 / 4)
-            || p.flow.lag == Some(0)
+        p.commit_moved.is_some_and(|at| case.ago(at) < still * 3 / 4) || p.flow.lag == Some(0)
     });
     if !case.is_overdue(longest) || !others_advance || had_backlog && case.standing < next_turn {
-        let waiting_for = format!(
-            "The commit of {id} has stood for {} while others advance",
-            span(still)
-        );
+        let waiting_for =
+            format!("The commit of {id} has stood for {} while others advance", span(still));
         return Verdict::too_early(waiting_for, frozen.iter().map(|(index, _)| *index));
     }
-    let stuck: Vec<&PartitionView> = frozen
-        .iter()
-        .map(|(_, p)| *p)
-        .filter(|p| case.is_overdue(p))
-        .collect();
+    let stuck: Vec<&PartitionView> =
+        frozen.iter().map(|(_, p)| *p).filter(|p| case.is_overdue(p)).collect();
     let offset = longest.committed.unwrap_or_default();
     let title = match stuck.len() {
         1 => format!("{id} is stuck at offset {offset} for {}", span(still)),
-        _ => format!(
-            "{} are stuck for up to {}",
-            list(stuck.iter().map(|p| p.id())),
-            span(still)
-        ),
+        _ => format!("{} are stuck for up to {}", list(stuck.iter().map(|p| p.id())), span(still)),
     };
     let mut finding = case.finding(Severity::Warning, title);
     finding.since = group.at - still;
     finding.confidence = case.allowed_standstill(longest).1;
     finding.why = "Other partitions advance, so the handler probably fails on one record and retries it, or has paused this partition.".into();
     finding.evidence = vec![
-        format!(
-            "{id} is committed at {offset}, with {} records waiting",
-            count(lag([longest]))
-        ),
+        format!("{id} is committed at {offset}, with {} records waiting", count(lag([longest]))),
         usual_cadence(longest),
     ];
     finding.partitions = stuck.iter().map(|partition| partition.id()).collect();
-    let owner = case
-        .owner(longest)
-        .map_or("its reader".into(), |owner| owner.label.to_string());
+    let owner = case.owner(longest).map_or("its reader".into(), |owner| owner.label.to_string());
     finding.fix = format!(
         "Read the log of {owner} and restart it. If it sticks at {offset} again, suspect that record."
     );
@@ -125,23 +96,16 @@ fn check(case: &Case<'_>) -> Verdict {
 
 /// A reader with no members shows no subscription, so this cannot be told from a stuck topic.
 fn dropped_topics(case: &Case<'_>, partitions: &[&PartitionView]) -> Verdict {
-    if !partitions
-        .iter()
-        .any(|partition| case.is_overdue(partition))
-    {
+    if !partitions.iter().any(|partition| case.is_overdue(partition)) {
         return Verdict::Fine;
     }
     let topics = list(partitions.iter().map(|p| &p.topic).collect::<BTreeSet<_>>());
-    let mut finding = case.finding(
-        Severity::Info,
-        format!("No commit on {topics}, while its other topics advance"),
-    );
+    let mut finding = case
+        .finding(Severity::Info, format!("No commit on {topics}, while its other topics advance"));
     finding.settles = true;
     finding.why = "The reader has probably dropped the topic and left its commits behind. With no members, its subscription is not visible.".into();
-    finding.evidence = vec![format!(
-        "{} of the group's lag is there",
-        count(lag(partitions.iter().copied()))
-    )];
+    finding.evidence =
+        vec![format!("{} of the group's lag is there", count(lag(partitions.iter().copied())))];
     finding.partitions = partitions.iter().map(|partition| partition.id()).collect();
     finding.fix =
         "If the job should still read it, look at that source. If not, this lag means nothing."
@@ -160,11 +124,7 @@ mod tests {
         rig.run(30).partitions[4].frozen = true;
         assert_eq!(rig.run(40).findings(), ["stuck-partition warning"]);
         let offset = rig.partitions[4].committed.unwrap();
-        assert!(
-            rig.headline()
-                .title
-                .starts_with(&format!("a:4 is stuck at offset {offset}"))
-        );
+        assert!(rig.headline().title.starts_with(&format!("a:4 is stuck at offset {offset}")));
         assert_eq!(rig.run(200).alarms, ["stuck-partition"]);
     }
 
@@ -172,10 +132,7 @@ mod tests {
     fn partitions_that_take_turns_are_healthy() {
         let mut rig = Rig::new(Range, &[3], 1).speed(200.0).backlog(20_000.0);
         for _ in 0..500 {
-            let turn = rig
-                .partitions
-                .iter()
-                .position(|p| p.end - p.position > 100.0);
+            let turn = rig.partitions.iter().position(|p| p.end - p.position > 100.0);
             for (index, partition) in rig.partitions.iter_mut().enumerate() {
                 partition.frozen = turn.is_some_and(|turn| index > turn);
             }
@@ -189,18 +146,14 @@ mod tests {
         let mut rig = Rig::new(Range, &[8], 4);
         rig.run(30).partitions[0].frozen = true;
         rig.members[3].speed = 8.0;
-        assert_eq!(
-            rig.run(70).findings(),
-            ["stuck-partition warning", "slow-consumer warning"]
-        );
+        assert_eq!(rig.run(70).findings(), ["stuck-partition warning", "slow-consumer warning"]);
     }
 
     #[test]
     fn for_a_reader_with_no_members_a_partition_is_stuck_and_a_whole_topic_dropped() {
-        for (frozen, expected) in [
-            (3..4, "stuck-partition warning"),
-            (2..4, "stuck-partition info"),
-        ] {
+        for (frozen, expected) in
+            [(3..4, "stuck-partition warning"), (2..4, "stuck-partition info")]
+        {
             let mut rig = Rig::new(Range, &[2, 2], 1);
             rig.leave("c0");
             for _ in 0..40 {

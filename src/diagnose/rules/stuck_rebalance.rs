@@ -27,20 +27,16 @@ fn check(case: &Case<'_>) -> Verdict {
     }
     let lasted = case.ago(group.state_since);
     // Each member that comes or goes starts the wait anew.
-    let held_up = if case.alarmed {
-        lasted
-    } else {
-        case.ago(group.settled_since)
-    };
+    let held_up = if case.alarmed { lasted } else { case.ago(group.settled_since) };
     if held_up < case.limits.rebalance_for {
         let waiting_for = format!("Rebalancing for {}; waiting for it to finish", span(lasted));
         return Verdict::too_early(waiting_for, 0..group.partitions.len());
     }
     let cadence = group.cadence.unwrap_or(case.limits.stall_after);
-    let consuming = group.partitions.iter().any(|p| {
-        p.commit_moved
-            .is_some_and(|at| case.ago(at) <= lasted.min(cadence * 2) * 3 / 4)
-    });
+    let consuming = group
+        .partitions
+        .iter()
+        .any(|p| p.commit_moved.is_some_and(|at| case.ago(at) <= lasted.min(cadence * 2) * 3 / 4));
     let mut finding = match consuming || lag(&group.partitions) == 0 {
         true => case.finding(
             Severity::Warning,
@@ -48,10 +44,7 @@ fn check(case: &Case<'_>) -> Verdict {
         ),
         false => case.finding(
             Severity::Critical,
-            format!(
-                "Nothing is consumed: a rebalance has not finished after {}",
-                span(lasted)
-            ),
+            format!("Nothing is consumed: a rebalance has not finished after {}", span(lasted)),
         ),
     };
     finding.since = group.state_since;
@@ -66,31 +59,17 @@ fn check(case: &Case<'_>) -> Verdict {
         format!("The group: {}", describe(&group.flow)),
     ];
     let last_commit = |member: &'_ MemberView| {
-        member
-            .held()
-            .iter()
-            .filter_map(|&p| group.partitions[p].commit_moved)
-            .max()
+        member.held().iter().filter_map(|&p| group.partitions[p].commit_moved).max()
     };
     let stopped_early = |member: &&MemberView| {
         last_commit(member).is_some_and(|at| at < group.state_since - cadence * 2)
     };
-    let suspects: Vec<&Name> = group
-        .members
-        .iter()
-        .filter(stopped_early)
-        .map(|member| &member.label)
-        .collect();
+    let suspects: Vec<&Name> =
+        group.members.iter().filter(stopped_early).map(|member| &member.label).collect();
     finding.fix = "Find the member that does not rejoin, and restart only that one.".into();
     if !suspects.is_empty() && suspects.len() < group.members.len() {
-        finding.evidence.push(format!(
-            "{} stopped committing before it began",
-            list(&suspects)
-        ));
-        finding.fix = format!(
-            "Look at {} first, and restart it if it is stuck.",
-            list(&suspects)
-        );
+        finding.evidence.push(format!("{} stopped committing before it began", list(&suspects)));
+        finding.fix = format!("Look at {} first, and restart it if it is stuck.", list(&suspects));
     }
     finding.steps = vec![
         Step::say("List the members and their hosts.")

@@ -21,11 +21,7 @@ pub static RULE: Rule = Rule {
 fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
     let (members, partitions) = (group.members.len(), group.partitions.len());
-    let idle = group
-        .members
-        .iter()
-        .filter(|member| member.is_idle())
-        .count();
+    let idle = group.members.iter().filter(|member| member.is_idle()).count();
     let whole = group.unread_topics.is_empty() && partitions > 0;
     if members <= partitions || idle == 0 || !whole || !case.is_at_rest() {
         return Verdict::Fine;
@@ -36,26 +32,16 @@ fn check(case: &Case<'_>) -> Verdict {
         true => format!("{idle} of {members} consumers are idle: there are only {only}"),
         false => format!("Falling behind with {idle} of {members} consumers idle: only {only}"),
     };
-    let title = if partitions == 1 {
-        title.replace("there are only", "there is only")
-    } else {
-        title
-    };
-    let title = if idle == 1 {
-        title.replace("consumers are idle", "consumers is idle")
-    } else {
-        title
-    };
+    let title =
+        if partitions == 1 { title.replace("there are only", "there is only") } else { title };
+    let title =
+        if idle == 1 { title.replace("consumers are idle", "consumers is idle") } else { title };
     let mut finding = case.finding(Severity::Info, title);
     finding.why = match behind.is_empty() {
         true => "A partition has one owner, so the rest are stand-bys. More consumers would add nothing.".into(),
         false => "A partition has one owner, so more consumers cannot help: each busy one already has all it can get.".into(),
     };
-    let idle = group
-        .members
-        .iter()
-        .filter(|member| member.is_idle())
-        .map(|member| &member.label);
+    let idle = group.members.iter().filter(|member| member.is_idle()).map(|member| &member.label);
     finding.evidence = vec![
         format!("{members} members for {only}: {surplus} too many under any assignor"),
         format!("Idle: {}", list(idle)),
@@ -75,10 +61,7 @@ mod tests {
     fn stand_bys_are_info_on_the_first_poll() {
         let mut rig = Rig::new(Range, &[3], 5);
         assert_eq!(rig.run(1).findings(), ["surplus-consumers info"]);
-        assert_eq!(
-            rig.headline().title,
-            "2 of 5 consumers are idle: there are only 3 partitions"
-        );
+        assert_eq!(rig.headline().title, "2 of 5 consumers are idle: there are only 3 partitions");
         rig.run(200).assert_quiet();
     }
 
@@ -89,9 +72,6 @@ mod tests {
             rig.run(80).findings(),
             ["surplus-consumers warning", "under-provisioned warning"]
         );
-        assert_eq!(
-            rig.diagnosis().findings[1].caused_by,
-            Some("surplus-consumers")
-        );
+        assert_eq!(rig.diagnosis().findings[1].caused_by, Some("surplus-consumers"));
     }
 }

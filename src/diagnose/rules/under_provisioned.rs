@@ -23,12 +23,8 @@ fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
     let behind = case.members_behind();
     let Some(worst) = worst(&behind) else {
-        let undecided = case
-            .open_members()
-            .find_map(|member| case.undecided_backlog(&member.flow));
-        return undecided.map_or(Verdict::Fine, |waiting_for| {
-            Verdict::too_early(waiting_for, [])
-        });
+        let undecided = case.open_members().find_map(|member| case.undecided_backlog(&member.flow));
+        return undecided.map_or(Verdict::Fine, |waiting_for| Verdict::too_early(waiting_for, []));
     };
     // A member that keeps up with as much traffic shows that capacity is not the whole story.
     let speed = median(behind.iter().filter_map(|member| member.flow.out_rate)).unwrap_or_default();
@@ -44,20 +40,13 @@ fn check(case: &Case<'_>) -> Verdict {
         .filter(|member| member.flow.lag.is_some() && member.flow.out_rate.is_none());
     if unmeasured.count() > behind.len() {
         return Verdict::too_early(
-            format!(
-                "{} falls behind; waiting for its peers' commits",
-                worst.label
-            ),
-            behind
-                .iter()
-                .flat_map(|member| member.held().iter().copied()),
+            format!("{} falls behind; waiting for its peers' commits", worst.label),
+            behind.iter().flat_map(|member| member.held().iter().copied()),
         );
     }
     let total = Flow::sum(case.open_members().map(|member| &member.flow));
     let sum = |pick: fn(&Flow) -> Option<f64>| {
-        case.open_members()
-            .filter_map(|member| pick(&member.flow))
-            .sum::<f64>()
+        case.open_members().filter_map(|member| pick(&member.flow)).sum::<f64>()
     };
     let (into, out) = (sum(|flow| flow.in_rate), sum(|flow| flow.out_rate));
     let rates = format!("{} in, {} out", rate(into), rate(out));
@@ -106,16 +95,11 @@ fn check(case: &Case<'_>) -> Verdict {
     let mut finding = case.finding(Severity::Warning, title);
     finding.why = why;
     let working = case.open_members().count();
-    finding.evidence = vec![format!(
-        "{} of {} falling behind",
-        behind.len(),
-        plural(working, "working consumer")
-    )];
-    finding.evidence.extend(
-        total
-            .behind
-            .map(|age| format!("The oldest unread record is {age} old")),
-    );
+    finding.evidence =
+        vec![format!("{} of {} falling behind", behind.len(), plural(working, "working consumer"))];
+    finding
+        .evidence
+        .extend(total.behind.map(|age| format!("The oldest unread record is {age} old")));
     case.blame(&mut finding, &behind);
     finding.fix = match group.members.len() < group.partitions.len() {
         true => "Add consumers. A shared database may cap the gain.".into(),
@@ -141,10 +125,7 @@ mod tests {
         );
 
         let mut rig = Rig::new(Range, &[6], 3);
-        rig.run(60)
-            .members
-            .iter_mut()
-            .for_each(|consumer| consumer.speed = 10.0);
+        rig.run(60).members.iter_mut().for_each(|consumer| consumer.speed = 10.0);
         assert_eq!(
             rig.run(70).headline().title,
             "The consumers all slowed down: 60/s in, 30/s out"
@@ -160,15 +141,10 @@ mod tests {
             rig.run(400).assert_quiet();
             assert_eq!(rig.diagnosis().health, Health::Healthy);
 
-            rig.members
-                .iter_mut()
-                .for_each(|consumer| consumer.speed = 10.0);
+            rig.members.iter_mut().for_each(|consumer| consumer.speed = 10.0);
             assert_eq!(rig.run(150).alarms, ["under-provisioned"], "{commit_every}");
             let out_rate = rig.run(60).view().flow.out_rate.unwrap();
-            assert!(
-                (out_rate - 30.0).abs() < 1.5,
-                "{out_rate} at {commit_every}"
-            );
+            assert!((out_rate - 30.0).abs() < 1.5, "{out_rate} at {commit_every}");
         }
     }
 
@@ -176,12 +152,7 @@ mod tests {
     fn a_short_burst_is_healthy() {
         for (seconds, rate) in [(2, 2000.0), (15, 100.0), (30, 40.0)] {
             let mut rig = Rig::new(Range, &[6], 3).speed(40.0);
-            rig.run(60)
-                .traffic(rate)
-                .run(seconds)
-                .traffic(10.0)
-                .run(500)
-                .assert_quiet();
+            rig.run(60).traffic(rate).run(seconds).traffic(10.0).run(500).assert_quiet();
         }
     }
 

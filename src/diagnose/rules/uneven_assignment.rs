@@ -30,11 +30,7 @@ fn check(case: &Case<'_>) -> Verdict {
     let behind = case.members_behind();
 
     let traffic = |member: &MemberView| {
-        member
-            .held()
-            .iter()
-            .filter_map(|&p| group.partitions[p].flow.in_rate)
-            .sum::<f64>()
+        member.held().iter().filter_map(|&p| group.partitions[p].flow.in_rate).sum::<f64>()
     };
     let peak = group.members.iter().map(traffic).fold(0.0, f64::max);
     let mean = group.members.iter().map(traffic).sum::<f64>() / group.members.len() as f64;
@@ -63,10 +59,8 @@ fn check(case: &Case<'_>) -> Verdict {
         _ if !behind.is_empty() && peak >= ideal * WORTH_BUILDING => ideal,
         _ => return Verdict::Fine,
     };
-    let behind: Vec<&MemberView> = behind
-        .into_iter()
-        .filter(|member| traffic(member) > lower_peak)
-        .collect();
+    let behind: Vec<&MemberView> =
+        behind.into_iter().filter(|member| traffic(member) > lower_peak).collect();
     let lightest = group.members.iter().map(traffic).fold(f64::MAX, f64::min);
     let spread = format!("consumers get from {} to {}", rate(lightest), rate(peak));
     if behind.is_empty() && case.has_range_remainder() {
@@ -92,14 +86,10 @@ fn check(case: &Case<'_>) -> Verdict {
             "Members subscribe to different topics. {assignor} gives a full share of the common ones to members that have other work too."
         ),
     };
-    let how = better.map_or("dealt out by traffic".into(), |(assignor, _)| {
-        format!("under {assignor}")
-    });
-    finding.evidence = vec![format!(
-        "The busiest gets {}; {how}, at most {}",
-        rate(peak),
-        rate(lower_peak)
-    )];
+    let how =
+        better.map_or("dealt out by traffic".into(), |(assignor, _)| format!("under {assignor}"));
+    finding.evidence =
+        vec![format!("The busiest gets {}; {how}, at most {}", rate(peak), rate(lower_peak))];
     case.blame(&mut finding, &behind);
     finding.fix = match better {
         Some((assignor, _)) => format!("Move to {assignor}."),
@@ -125,16 +115,9 @@ mod tests {
 
     #[test]
     fn equal_counts_with_unequal_traffic_are_uneven() {
-        assert_eq!(
-            busy_topic_on_one_member(1000.0).run(60).findings(),
-            ["uneven-assignment info"]
-        );
+        assert_eq!(busy_topic_on_one_member(1000.0).run(60).findings(), ["uneven-assignment info"]);
         let mut rig = busy_topic_on_one_member(100.0);
         assert_eq!(rig.run(150).alarms, ["uneven-assignment"]);
-        assert!(
-            rig.headline().evidence[0].contains("at most 84/s"),
-            "{:?}",
-            rig.headline()
-        );
+        assert!(rig.headline().evidence[0].contains("at most 84/s"), "{:?}", rig.headline());
     }
 }

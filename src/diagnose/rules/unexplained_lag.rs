@@ -32,15 +32,9 @@ fn check(case: &Case<'_>) -> Verdict {
             |waiting_for| Verdict::too_early(waiting_for, []),
         );
     }
-    let flow = if unseen {
-        group.flow
-    } else {
-        Flow::sum(behind.iter().map(|member| &member.flow))
-    };
-    let growth = flow
-        .trend
-        .map(|growth| format!(" by {}", rate(growth)))
-        .unwrap_or_default();
+    let flow =
+        if unseen { group.flow } else { Flow::sum(behind.iter().map(|member| &member.flow)) };
+    let growth = flow.trend.map(|growth| format!(" by {}", rate(growth))).unwrap_or_default();
     let mut finding = case.finding(
         Severity::Warning,
         format!("Lag grows{growth}, and the cause is not visible from outside"),
@@ -61,9 +55,7 @@ fn check(case: &Case<'_>) -> Verdict {
         );
         case.blame(&mut finding, &behind);
     }
-    let most = case
-        .open_partitions()
-        .max_by_key(|(_, partition)| partition.flow.lag);
+    let most = case.open_partitions().max_by_key(|(_, partition)| partition.flow.lag);
     finding.evidence.extend(
         most.map(|(_, p)| format!("The largest lag is {}, on {}", count(lag([p])), p.id())),
     );
@@ -79,13 +71,8 @@ fn check(case: &Case<'_>) -> Verdict {
 
 fn standing_backlog(case: &Case<'_>) -> Verdict {
     let flow = &case.group.flow;
-    let worth = flow
-        .in_rate
-        .map(|rate| rate * (case.limits.patience * 2).as_secs_f64());
-    let is_large = flow
-        .lag
-        .zip(worth)
-        .is_some_and(|(lag, worth)| lag as f64 >= worth);
+    let worth = flow.in_rate.map(|rate| rate * (case.limits.patience * 2).as_secs_f64());
+    let is_large = flow.lag.zip(worth).is_some_and(|(lag, worth)| lag as f64 >= worth);
     if flow.pace != Pace::Holding || !is_large || case.claimed.contains(&true) {
         return Verdict::Fine;
     }

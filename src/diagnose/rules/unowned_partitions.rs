@@ -21,11 +21,8 @@ pub static RULE: Rule = Rule {
 
 fn check(case: &Case<'_>) -> Verdict {
     let group = case.group;
-    let all_visible = !group.members.is_empty()
-        && group
-            .members
-            .iter()
-            .all(|member| member.partitions.is_some());
+    let all_visible =
+        !group.members.is_empty() && group.members.iter().all(|member| member.partitions.is_some());
     if !case.is_at_rest() || !all_visible {
         return Verdict::Fine;
     }
@@ -35,11 +32,8 @@ fn check(case: &Case<'_>) -> Verdict {
             && p.commit_moved
                 .is_none_or(|at| at <= group.settled_since || case.ago(at) > case.limits.patience)
     };
-    let indexes: Vec<usize> = case
-        .open_partitions()
-        .filter(|(_, p)| unread(p))
-        .map(|(index, _)| index)
-        .collect();
+    let indexes: Vec<usize> =
+        case.open_partitions().filter(|(_, p)| unread(p)).map(|(index, _)| index).collect();
     if indexes.is_empty() {
         return Verdict::Fine;
     }
@@ -52,17 +46,10 @@ fn check(case: &Case<'_>) -> Verdict {
         );
     }
     let partitions = || indexes.iter().map(|&index| &group.partitions[index]);
-    let unread = |p: &PartitionView| {
-        p.flow
-            .lag
-            .or_else(|| Some(p.end?.abs_diff(p.start.unwrap_or(0))))
-    };
+    let unread =
+        |p: &PartitionView| p.flow.lag.or_else(|| Some(p.end?.abs_diff(p.start.unwrap_or(0))));
     let records = partitions().filter_map(unread).fold(0, u64::saturating_add);
-    let severity = if records > RESTING_LAG {
-        Severity::Warning
-    } else {
-        Severity::Info
-    };
+    let severity = if records > RESTING_LAG { Severity::Warning } else { Severity::Info };
     let mut finding = case.finding(
         severity,
         format!(
@@ -72,22 +59,17 @@ fn check(case: &Case<'_>) -> Verdict {
         ),
     );
     finding.settles = true;
-    let new = partitions()
-        .filter(|partition| partition.committed.is_none())
-        .count();
+    let new = partitions().filter(|partition| partition.committed.is_none()).count();
     finding.why = match new {
         0 => "The group's leader left them out: it does not subscribe to their topic, or its assignor skips them.".into(),
         _ => "They were probably added after the last rebalance. The group notices only when its leader refreshes metadata.".into(),
     };
-    finding.evidence = vec![format!(
-        "No owner for {} in a stable group: {}",
-        span(case.standing),
-        list(&ids)
-    )];
+    finding.evidence =
+        vec![format!("No owner for {} in a stable group: {}", span(case.standing), list(&ids))];
     if new > 0 {
-        finding.evidence.push(format!(
-            "No commit on {new} of them, so their records are not in the lag"
-        ));
+        finding
+            .evidence
+            .push(format!("No commit on {new} of them, so their records are not in the lag"));
     }
     finding.fix =
         "Check that auto.offset.reset is `earliest`, then restart one member to rebalance.".into();

@@ -11,12 +11,10 @@ use crate::source::sim::{
     Action, Client, GroupSpec, MemberSpec, Protocol, Scenario, Timed, TopicSpec,
 };
 
-const GROUPS: [&str; 8] = [
-    "billing", "checkout", "enricher", "indexer", "mailer", "pricing", "routing", "scoring",
-];
-const TOPICS: [&str; 8] = [
-    "accounts", "bookings", "clicks", "invoices", "orders", "payments", "returns", "visits",
-];
+const GROUPS: [&str; 8] =
+    ["billing", "checkout", "enricher", "indexer", "mailer", "pricing", "routing", "scoring"];
+const TOPICS: [&str; 8] =
+    ["accounts", "bookings", "clicks", "invoices", "orders", "payments", "returns", "visits"];
 /// How long a case is watched once its fault has begun: the rules' patience, and some more.
 const AFTERMATH: Duration = seconds(210);
 /// What one real broker is asked to hold for a case before it starts.
@@ -222,10 +220,7 @@ impl Draft {
 
     /// If the fault is to begin while we watch, traffic is at 45% until then.
     pub fn ramp_up(&mut self) {
-        for index in (0..self.topics.len())
-            .filter(|_| self.watched)
-            .collect::<Vec<_>>()
-        {
+        for index in (0..self.topics.len()).filter(|_| self.watched).collect::<Vec<_>>() {
             let (topic, rate) = (self.topics[index].name.clone(), self.topics[index].rate);
             self.topics[index].rate *= 0.45;
             self.at_onset(Action::Traffic { topic, rate });

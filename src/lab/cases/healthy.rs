@@ -83,11 +83,7 @@ pub(super) const FORMS: &[Form] = &[
         (d.group.client, d.group.metadata_refresh) = (Client::Librdkafka, seconds(10));
         fall_quiet(d);
         let (topic, total) = (d.topic_name(), d.topics[0].partitions + 2);
-        d.at(
-            d.onset() + seconds(5),
-            None,
-            Action::AddPartitions { topic, total },
-        );
+        d.at(d.onset() + seconds(5), None, Action::AddPartitions { topic, total });
     }),
     Form::healthy("compacted", |d| {
         d.fair(2..=6, 1);

@@ -129,11 +129,7 @@ fn busy_topic_on_one(d: &mut Draft) {
         }
     }
     let (group, topics) = (d.group_name(), d.group.topics.clone());
-    let widen = Action::Subscribe {
-        group,
-        member: None,
-        topics,
-    };
+    let widen = Action::Subscribe { group, member: None, topics };
     d.at(Duration::from_secs(2), None, widen);
     let total: f64 = d.topics.iter().map(|topic| topic.rate).sum();
     fall_between(d, total / members as f64, d.topics[0].rate);
@@ -177,11 +173,7 @@ fn slow_down(d: &mut Draft, count: usize) {
     let first = d.rng.usize(..=d.group.members - count);
     for number in first..first + count {
         let (group, member) = (d.group_name(), Some(number));
-        d.at_onset(Action::Speed {
-            group,
-            member,
-            speed,
-        });
+        d.at_onset(Action::Speed { group, member, speed });
         if count > 1 {
             d.group.overrides.push(MemberSpec {
                 number,
@@ -194,11 +186,7 @@ fn slow_down(d: &mut Draft, count: usize) {
 
 fn slow_everyone(d: &mut Draft) {
     let speed = d.peak(d.group.members) * d.between(0.5..0.8);
-    d.at_onset(Action::Speed {
-        group: d.group_name(),
-        member: None,
-        speed,
-    });
+    d.at_onset(Action::Speed { group: d.group_name(), member: None, speed });
 }
 
 /// Consumers that are too slow, and already `behind` by this part of the retention.

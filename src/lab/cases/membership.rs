@@ -24,11 +24,7 @@ pub(super) const FORMS: &[Form] = &[
     }),
     Form::fault("rebalance-storm", "autoscaler", autoscaler),
     Form::fault("rebalance-storm", "poll-evictions", poll_evictions),
-    Form::fault(
-        "duplicate-consumption",
-        "stale-checkpoint",
-        stale_checkpoint,
-    ),
+    Form::fault("duplicate-consumption", "stale-checkpoint", stale_checkpoint),
     Form::fault("duplicate-consumption", "two-owners", |d| {
         d.watched = false;
         d.assignor(&EAGER[..2]);
@@ -67,22 +63,15 @@ fn crash_loop(d: &mut Draft) {
     d.group.session_timeout = d.span(6..=10);
     let (every, back_after) = (d.span(18..=30), Some(d.span(2..=8)));
     let (group, member) = (d.group_name(), d.any_member());
-    let crash = Action::Crash {
-        group,
-        member,
-        back_after,
-    };
+    let crash = Action::Crash { group, member, back_after };
     d.at(d.onset(), Some(every), crash);
 }
 
 fn restart_loop(d: &mut Draft, pause: Duration) {
     storm(d);
     let every = d.span(12..=25);
-    let restart = Action::Leave {
-        group: d.group_name(),
-        member: d.any_member(),
-        back_after: Some(pause),
-    };
+    let restart =
+        Action::Leave { group: d.group_name(), member: d.any_member(), back_after: Some(pause) };
     d.at(d.onset(), Some(every), restart);
 }
 
@@ -94,11 +83,7 @@ fn autoscaler(d: &mut Draft) {
         let group = d.group_name();
         d.at(at, None, Action::Join { group, member });
         at += d.span(10..=18);
-        let leave = Action::Leave {
-            group: d.group_name(),
-            member,
-            back_after: None,
-        };
+        let leave = Action::Leave { group: d.group_name(), member, back_after: None };
         d.at(at, None, leave);
         at += d.span(10..=18);
     }

@@ -54,9 +54,7 @@ pub(super) const FORMS: &[Form] = &[
         d.at_onset(Action::AddPartitions { topic, total });
     }),
     Form::fault("open-transaction", "whole-topic", |d| leave_open(d, true)),
-    Form::fault("open-transaction", "one-partition", |d| {
-        leave_open(d, false)
-    }),
+    Form::fault("open-transaction", "one-partition", |d| leave_open(d, false)),
     Form::fault("offset-out-of-place", "rewind", |d| {
         reset(d, seconds(400), Duration::ZERO, -300.0);
     }),
@@ -89,11 +87,7 @@ pub(super) const FORMS: &[Form] = &[
 fn poison(d: &mut Draft) {
     d.fair(2..=6, 3);
     let (group, topic, partition) = (d.group_name(), d.topic_name(), d.any_partition());
-    d.at_onset(Action::Poison {
-        group,
-        topic,
-        partition,
-    });
+    d.at_onset(Action::Poison { group, topic, partition });
 }
 
 fn hang(d: &mut Draft, all: bool) {
@@ -104,11 +98,7 @@ fn hang(d: &mut Draft, all: bool) {
 }
 
 fn crash(d: &mut Draft, member: usize) {
-    d.at_onset(Action::Crash {
-        group: d.group_name(),
-        member,
-        back_after: None,
-    });
+    d.at_onset(Action::Crash { group: d.group_name(), member, back_after: None });
 }
 
 fn leave_open(d: &mut Draft, everywhere: bool) {

@@ -34,9 +34,7 @@ impl Contestant {
     pub fn all_of(client: Client) -> Vec<Self> {
         let known = |assignor: &Assignor| client == Client::Java || *assignor != Assignor::Sticky;
         let assignors = Assignor::ALL.into_iter().filter(known);
-        assignors
-            .map(|assignor| Self { client, assignor })
-            .collect()
+        assignors.map(|assignor| Self { client, assignor }).collect()
     }
 
     pub fn client_name(self) -> &'static str {
@@ -112,29 +110,13 @@ impl Experiment {
             for (turn, &at) in times.iter().enumerate() {
                 let (group, member) = (contestant.group(), leavers[turn / 2]);
                 let action = match self {
-                    Self::A => Action::Scale {
-                        group,
-                        members: members + 2 * (turn + 1),
-                    },
-                    _ if turn % 2 == 0 => Action::Leave {
-                        group,
-                        member,
-                        back_after: None,
-                    },
+                    Self::A => Action::Scale { group, members: members + 2 * (turn + 1) },
+                    _ if turn % 2 == 0 => Action::Leave { group, member, back_after: None },
                     _ => Action::Join { group, member },
                 };
-                scenario.actions.push(Timed {
-                    at,
-                    every: None,
-                    action,
-                });
+                scenario.actions.push(Timed { at, every: None, action });
             }
         }
-        Trial {
-            scenario,
-            warm_up,
-            changes: times,
-            length: warm_up + step * changes + step / 8,
-        }
+        Trial { scenario, warm_up, changes: times, length: warm_up + step * changes + step / 8 }
     }
 }

@@ -47,14 +47,8 @@ impl Measure {
 pub type Figures = BTreeMap<Measure, f64>;
 
 pub fn balance(holdings: &[usize]) -> impl Iterator<Item = (Measure, f64)> + use<> {
-    let most = holdings
-        .iter()
-        .max()
-        .map(|&n| (Measure::MostPartitions, n as f64));
-    let fewest = holdings
-        .iter()
-        .min()
-        .map(|&n| (Measure::FewestPartitions, n as f64));
+    let most = holdings.iter().max().map(|&n| (Measure::MostPartitions, n as f64));
+    let fewest = holdings.iter().min().map(|&n| (Measure::FewestPartitions, n as f64));
     most.into_iter().chain(fewest)
 }
 
@@ -75,9 +69,7 @@ pub fn from_reports(mut reports: Vec<(usize, Report)>, window: &Window) -> Figur
     let mut rebalances = vec![0.0; window.changes.len()];
     let (mut paused, mut moved, mut duplicates, mut received) = (0.0, 0.0, 0.0, 0.0);
     let pause = |since: Option<Time>, until: Time| {
-        since.map_or(0.0, |since| {
-            until.since(since.max(window.from)).as_secs_f64()
-        })
+        since.map_or(0.0, |since| until.since(since.max(window.from)).as_secs_f64())
     };
     for (member, Report { at, deed }) in reports.iter().filter(|(_, r)| r.at <= window.to) {
         let counts = *at >= window.from;
@@ -114,10 +106,7 @@ pub fn from_reports(mut reports: Vec<(usize, Report)>, window: &Window) -> Figur
             Deed::Received(_) | Deed::Ended(_) => {}
         }
     }
-    paused += owners
-        .values()
-        .map(|(_, since)| pause(*since, window.to))
-        .sum::<f64>();
+    paused += owners.values().map(|(_, since)| pause(*since, window.to)).sum::<f64>();
     let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
     let mut figures = Figures::from([
         (Measure::RebalanceMs, mean(&rebalances)),
@@ -159,11 +148,7 @@ mod tests {
             (0, 9500, Deed::Gained(vec![slot(1)])),
         ];
         let reports = reports.map(|(member, at, deed)| (member, Report { at: Time(at), deed }));
-        let window = Window {
-            from: Time(1000),
-            changes: vec![Time(2000)],
-            to: Time(9000),
-        };
+        let window = Window { from: Time(1000), changes: vec![Time(2000)], to: Time(9000) };
         let expected = Figures::from([
             (Measure::RebalanceMs, 2000.0),
             (Measure::PausedPartitionSeconds, 0.5 + 1.0 + 0.25),

@@ -63,12 +63,7 @@ impl Spread {
         sorted.sort_by(f64::total_cmp);
         let (min, max) = (*sorted.first()?, *sorted.last()?);
         let median = (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0;
-        Some(Self {
-            median,
-            min,
-            max,
-            runs,
-        })
+        Some(Self { median, min, max, runs })
     }
 }
 
@@ -112,10 +107,7 @@ impl Contest {
                     let values = runs.iter().filter_map(|run| run[index].get(&measure));
                     (measure, Spread::of(values.copied().collect()))
                 });
-                Score {
-                    contestant,
-                    measures: measures.into(),
-                }
+                Score { contestant, measures: measures.into() }
             };
             Outcome {
                 experiment,
@@ -123,11 +115,6 @@ impl Contest {
                 assignors: self.contestants.iter().enumerate().map(score).collect(),
             }
         });
-        Ok(Comparison {
-            schema: 1,
-            simulated,
-            runs: self.runs,
-            experiments: outcomes.collect(),
-        })
+        Ok(Comparison { schema: 1, simulated, runs: self.runs, experiments: outcomes.collect() })
     }
 }

@@ -19,19 +19,12 @@ pub fn simulate(trial: &Trial, seed: u64) -> Vec<Figures> {
     simulation.clear_tallies();
     simulation.advance(trial.length - trial.warm_up);
     let millis = |span: Duration| span.as_secs_f64() * 1000.0;
-    let truths = trial
-        .scenario
-        .groups
-        .iter()
-        .filter_map(|group| simulation.truth(&group.name));
+    let truths = trial.scenario.groups.iter().filter_map(|group| simulation.truth(&group.name));
     let figures = truths.map(|truth| {
         let holdings: Vec<usize> = truth.running().map(|m| m.partition_count()).collect();
         let tally = &truth.tally;
         let figures = [
-            (
-                Measure::RebalanceMs,
-                millis(tally.rebalancing) / trial.changes.len() as f64,
-            ),
+            (Measure::RebalanceMs, millis(tally.rebalancing) / trial.changes.len() as f64),
             (Measure::PausedPartitionSeconds, tally.paused),
             (Measure::PartitionsMoved, tally.moved as f64),
             (Measure::Duplicates, tally.duplicates as f64),
@@ -90,23 +83,15 @@ impl Bench<'_> {
         }
         let to = self.play_until(stage, trial.length)?;
         let window = Window { from, changes, to };
-        let figures = groups
-            .iter()
-            .zip(cpu_before)
-            .map(|((group, process), before)| {
-                let cpu = process
-                    .cpu()
-                    .zip(before)
-                    .map(|(after, before)| after - before);
-                let memory = process
-                    .peak_memory()
-                    .map(|bytes| bytes as f64 / f64::from(1 << 20));
-                let mut figures = from_reports(stage.take_reports(group), &window);
-                figures.extend(balance(&stage.holdings(group)));
-                figures.extend(cpu.map(|cpu| (Measure::CpuMs, cpu.as_millis() as f64)));
-                figures.extend(memory.map(|memory| (Measure::MemoryMib, memory)));
-                figures
-            });
+        let figures = groups.iter().zip(cpu_before).map(|((group, process), before)| {
+            let cpu = process.cpu().zip(before).map(|(after, before)| after - before);
+            let memory = process.peak_memory().map(|bytes| bytes as f64 / f64::from(1 << 20));
+            let mut figures = from_reports(stage.take_reports(group), &window);
+            figures.extend(balance(&stage.holdings(group)));
+            figures.extend(cpu.map(|cpu| (Measure::CpuMs, cpu.as_millis() as f64)));
+            figures.extend(memory.map(|memory| (Measure::MemoryMib, memory)));
+            figures
+        });
         Ok(figures.collect())
     }
 

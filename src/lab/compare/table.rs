@@ -20,12 +20,7 @@ impl Comparison {
             format!("{source}\nEach figure is the median of {runs}, with their range below it.\n");
         for outcome in &self.experiments {
             let title = format!("{:?}: {}", outcome.experiment, outcome.description);
-            let _ = writeln!(
-                text,
-                "\n{}\n\n{}",
-                textwrap::fill(&title, width),
-                table(outcome)
-            );
+            let _ = writeln!(text, "\n{}\n\n{}", textwrap::fill(&title, width), table(outcome));
             for (measure, label) in Measure::ALL.iter().filter(|(m, _)| CHARTED.contains(m)) {
                 let _ = write!(text, "\n {label}\n{}", chart(outcome, *measure, width));
             }
@@ -37,10 +32,7 @@ impl Comparison {
 impl Score {
     /// The median, and the range if the runs differ as written.
     fn written(&self, measure: Measure) -> (String, Option<String>) {
-        let Some(Spread {
-            median, min, max, ..
-        }) = self.measures[&measure]
-        else {
+        let Some(Spread { median, min, max, .. }) = self.measures[&measure] else {
             return ("-".into(), None);
         };
         let [median, min, max] = [median, min, max].map(number);
@@ -59,18 +51,11 @@ impl Score {
 /// Each range goes under its median, so that five assignors fit 80 columns.
 fn table(outcome: &Outcome) -> String {
     let scores = &outcome.assignors;
-    let names = scores
-        .iter()
-        .map(|score| score.contestant.assignor.name().replace('-', "-\n"));
+    let names = scores.iter().map(|score| score.contestant.assignor.name().replace('-', "-\n"));
     let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(std::iter::once(String::new()).chain(names));
+    table.load_style(presets::NOTHING).set_header(std::iter::once(String::new()).chain(names));
     for (measure, label) in Measure::ALL {
-        if scores
-            .iter()
-            .any(|score| score.measures[&measure].is_some())
-        {
+        if scores.iter().any(|score| score.measures[&measure].is_some()) {
             let cells = scores.iter().map(|score| match score.written(measure) {
                 (median, Some(range)) => format!("{median}\n{range}"),
                 (median, None) => median,
@@ -86,27 +71,14 @@ fn table(outcome: &Outcome) -> String {
 }
 
 fn chart(outcome: &Outcome, measure: Measure, width: usize) -> String {
-    let median = |score: &Score| {
-        score.measures[&measure]
-            .as_ref()
-            .map(|spread| spread.median)
-    };
-    let longest = outcome
-        .assignors
-        .iter()
-        .filter_map(median)
-        .fold(0.0, f64::max);
+    let median = |score: &Score| score.measures[&measure].as_ref().map(|spread| spread.median);
+    let longest = outcome.assignors.iter().filter_map(median).fold(0.0, f64::max);
     let room = width.saturating_sub(32).min(48) as f64;
     let mut text = String::new();
     for score in &outcome.assignors {
         if let Some(value) = median(score) {
             let bar = "█".repeat((value / longest * room).ceil() as usize);
-            let _ = writeln!(
-                text,
-                "   {:<18} {bar} {}",
-                score.contestant.assignor,
-                number(value)
-            );
+            let _ = writeln!(text, "   {:<18} {bar} {}", score.contestant.assignor, number(value));
         }
     }
     text

@@ -92,12 +92,7 @@ impl Control {
             Self::Assignor => {
                 let mut known = Assignor::ALL.to_vec();
                 known.retain(|&a| a != Assignor::Sticky || spec.client == Client::Java);
-                bench.tune(
-                    spec.assignor,
-                    known,
-                    |a| a.name().into(),
-                    |t| &mut t.assignor,
-                )
+                bench.tune(spec.assignor, known, |a| a.name().into(), |t| &mut t.assignor)
             }
             Self::Consumers => scale(&bench.truth),
             Self::OtherGroup => bench.other.iter().flat_map(scale).collect(),
@@ -118,27 +113,19 @@ impl Control {
             }
             Self::PollInterval => {
                 let spans = seconds(&[10, 30, 60, 300, 900]);
-                bench.tune(spec.max_poll_interval, spans, span, |t| {
-                    &mut t.max_poll_interval
-                })
+                bench.tune(spec.max_poll_interval, spans, span, |t| &mut t.max_poll_interval)
             }
             Self::SessionTimeout => {
                 let spans = seconds(&[6, 10, 20, 45, 120, 300]);
-                bench.tune(spec.session_timeout, spans, span, |t| {
-                    &mut t.session_timeout
-                })
+                bench.tune(spec.session_timeout, spans, span, |t| &mut t.session_timeout)
             }
             Self::CommitInterval => {
                 let spans = seconds(&[1, 2, 5, 15, 30, 60]);
-                bench.tune(spec.commit_interval, spans, span, |t| {
-                    &mut t.commit_interval
-                })
+                bench.tune(spec.commit_interval, spans, span, |t| &mut t.commit_interval)
             }
             Self::CommitOnRevoke => {
                 let both = vec![false, true];
-                bench.tune(spec.commit_on_revoke, both, switch, |t| {
-                    &mut t.commit_on_revoke
-                })
+                bench.tune(spec.commit_on_revoke, both, switch, |t| &mut t.commit_on_revoke)
             }
             Self::Static => {
                 let both = vec![false, true];
@@ -214,11 +201,7 @@ impl<'a> Bench<'a> {
         names.sort();
         names.dedup();
         let topics = (names.iter().filter_map(|name| simulation.topic(name))).collect();
-        Self {
-            truth,
-            other,
-            topics,
-        }
+        Self { truth, other, topics }
     }
 
     fn tune<T: Copy + Ord>(
@@ -257,24 +240,15 @@ impl<'a> Bench<'a> {
     fn faults(&self) -> Vec<Choice> {
         let group = || self.truth.spec.name.clone();
         let member = self.truth.members.iter().position(|m| m.running);
-        let hang = Action::Hang {
-            group: group(),
-            member,
-        };
-        let mut poison = self.each_topic(|topic, _| Action::Poison {
-            group: group(),
-            topic,
-            partition: 0,
-        });
+        let hang = Action::Hang { group: group(), member };
+        let mut poison =
+            self.each_topic(|topic, _| Action::Poison { group: group(), topic, partition: 0 });
         poison.truncate(1);
         let partition = None;
         let open = self.each_topic(|topic, _| Action::OpenTransaction { topic, partition });
         let mut mend = self.each_topic(|topic, _| Action::EndTransaction { topic });
         mend.extend([
-            Action::Resume {
-                group: group(),
-                member: None,
-            },
+            Action::Resume { group: group(), member: None },
             self.speed(None, 1.0),
             Action::SkipPoison { group: group() },
             Action::StartBroker { broker: 1 },
@@ -291,11 +265,7 @@ impl<'a> Bench<'a> {
 }
 
 fn choice(label: &str, actions: Vec<Action>) -> Choice {
-    Choice {
-        label: label.into(),
-        current: false,
-        actions,
-    }
+    Choice { label: label.into(), current: false, actions }
 }
 
 /// `values` and the present one, in order.
@@ -308,11 +278,8 @@ fn menu<T: Copy + Ord>(
     values.push(now);
     values.sort();
     values.dedup();
-    let choice = |value| Choice {
-        label: label(value),
-        current: value == now,
-        actions: actions(value),
-    };
+    let choice =
+        |value| Choice { label: label(value), current: value == now, actions: actions(value) };
     values.into_iter().map(choice).collect()
 }
 

@@ -162,11 +162,7 @@ fn check(exercise: &Exercise) -> Result<(), Flaw> {
         goal.check(&checker).map_err(|flaw| flaw.under("goal"))?;
     }
     check_size(exercise)?;
-    Flaw::unless_within(
-        "warm_up",
-        exercise.warm_up,
-        Duration::ZERO..=LONGEST_WARM_UP,
-    )?;
+    Flaw::unless_within("warm_up", exercise.warm_up, Duration::ZERO..=LONGEST_WARM_UP)?;
     let known = (exercise.headline.as_deref()).is_none_or(|id| Form::rules().contains(&id));
     let rule = "`headline` must be one of the rules that `whylag explain` lists";
     Flaw::unless(known, "headline", rule)?;
@@ -179,11 +175,7 @@ fn check(exercise: &Exercise) -> Result<(), Flaw> {
     };
     let few = exercise.traps.len() <= 10 && exercise.traps.iter().all(|trap| trap.len() <= 20);
     Flaw::unless(few, "traps", "the limit is 10 traps of 20 steps")?;
-    Flaw::unless(
-        exercise.solution.len() <= 20,
-        "solution",
-        "the limit is 20 steps",
-    )?;
+    Flaw::unless(exercise.solution.len() <= 20, "solution", "the limit is 20 steps")?;
     check_steps("solution", &exercise.solution)?;
     let mut traps = exercise.traps.iter().enumerate();
     traps.try_for_each(|(index, trap)| check_steps(&format!("traps.{index}"), trap))
@@ -274,53 +266,17 @@ rate = 5
     #[test]
     fn each_mistake_is_named_with_its_line() {
         for (right, wrong, message) in [
-            (
-                "partitions = 4",
-                "partitons = 4",
-                "line 15: unknown field `partitons`",
-            ),
-            (
-                "partitions = 4",
-                "partitions = 0",
-                "line 15: `partitions` must be from 1",
-            ),
-            (
-                "partitions = 4",
-                "partitions = 2001",
-                "line 13: the exercise has 2001 partitions",
-            ),
-            (
-                "partitions = 4",
-                "rate = nan",
-                "line 15: `rate` must be from 0",
-            ),
-            (
-                "[\"orders\"]",
-                "[\"order\"]",
-                "line 19: no [[topic]] is named `order`",
-            ),
-            (
-                "topics = [\"orders\"]",
-                "",
-                "line 17: a group needs `topics`",
-            ),
-            (
-                "\"5s\"",
-                "5",
-                "line 11: invalid type: integer `5`, expected a time",
-            ),
+            ("partitions = 4", "partitons = 4", "line 15: unknown field `partitons`"),
+            ("partitions = 4", "partitions = 0", "line 15: `partitions` must be from 1"),
+            ("partitions = 4", "partitions = 2001", "line 13: the exercise has 2001 partitions"),
+            ("partitions = 4", "rate = nan", "line 15: `rate` must be from 0"),
+            ("[\"orders\"]", "[\"order\"]", "line 19: no [[topic]] is named `order`"),
+            ("topics = [\"orders\"]", "", "line 17: a group needs `topics`"),
+            ("\"5s\"", "5", "line 11: invalid type: integer `5`, expected a time"),
             ("behind = \"5s\"", "", "line 9: a goal needs"),
             ("rate = 5", "rate = -5", "line 25: `rate` must be from 0"),
-            (
-                "\"traffic\"",
-                "\"trafic\"",
-                "line 23: unknown variant `trafic`",
-            ),
-            (
-                "rate = 5",
-                "rate = 5\nspeed = 1",
-                "line 26: unknown field `speed`",
-            ),
+            ("\"traffic\"", "\"trafic\"", "line 23: unknown variant `trafic`"),
+            ("rate = 5", "rate = 5\nspeed = 1", "line 26: unknown field `speed`"),
             ("rate = 5", "rate = \"5\"", "line 25: invalid type: string"),
             (
                 "do = \"traffic\"\ntopic = \"orders\"\nrate = 5",
@@ -329,11 +285,7 @@ rate = 5
             ),
             ("consumers 2", "pods 2", "line 7: a step is one of"),
             ("\"Mine\"", "\"Mine", "line 1: "),
-            (
-                "title",
-                "\"\\u001b[2J\"",
-                r"line 1: unknown field `\u{1b}[2J`",
-            ),
+            ("title", "\"\\u001b[2J\"", r"line 1: unknown field `\u{1b}[2J`"),
         ] {
             let error = parse("", &FILE.replace(right, wrong)).unwrap_err();
             assert!(error.to_string().starts_with(message), "{wrong}: {error}");

@@ -110,11 +110,10 @@ impl Judge {
             return Duration::ZERO;
         };
         let fine = |then: &&Reading| {
-            goal.limits()
-                .all(|(index, measure, most)| match measure.is_total {
-                    true => now[index].saturating_sub(then[index]) <= most,
-                    false => then[index] <= most,
-                })
+            goal.limits().all(|(index, measure, most)| match measure.is_total {
+                true => now[index].saturating_sub(then[index]) <= most,
+                false => then[index] <= most,
+            })
         };
         Self::EVERY * (self.readings.iter().rev().take_while(fine).count()).saturating_sub(1) as u32
     }
@@ -130,11 +129,7 @@ impl Judge {
                 (false, true) => last[index],
                 (false, false) => self.readings.iter().map(|r| r[index]).max().unwrap_or(0),
             };
-            let (mark, sign) = if value <= most {
-                ('✓', '≤')
-            } else {
-                ('✗', '>')
-            };
+            let (mark, sign) = if value <= most { ('✓', '≤') } else { ('✗', '>') };
             let [value, most] = [value, most].map(measure.write);
             format!("{mark} {} {value} {sign} {most}", measure.name)
         };
@@ -142,9 +137,6 @@ impl Judge {
             true => "✓ it has rebalanced".to_owned(),
             false => "✗ no rebalance yet".to_owned(),
         });
-        provoked
-            .into_iter()
-            .chain(goal.limits().map(figure))
-            .collect()
+        provoked.into_iter().chain(goal.limits().map(figure)).collect()
     }
 }

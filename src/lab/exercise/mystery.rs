@@ -38,11 +38,7 @@ impl Mystery {
                 break case;
             }
         };
-        Self {
-            case,
-            wrong: Vec::new(),
-            revealed: false,
-        }
+        Self { case, wrong: Vec::new(), revealed: false }
     }
 
     pub fn exercise(&self, seed: u64) -> Exercise {
@@ -65,9 +61,7 @@ impl Mystery {
     }
 
     fn suspects(&self) -> Vec<Option<&'static str>> {
-        let all = [None]
-            .into_iter()
-            .chain(Form::rules().into_iter().map(Some));
+        let all = [None].into_iter().chain(Form::rules().into_iter().map(Some));
         all.filter(|rule| !self.wrong.contains(rule)).collect()
     }
 

@@ -49,10 +49,7 @@ pub(super) fn holdings(truth: &Truth) -> String {
             format!("#{number} [{}]", numbers.join(" "))
         }
         [] => format!("#{number} []"),
-        _ => format!(
-            "#{number} {}",
-            plural(member.partition_count(), "partition")
-        ),
+        _ => format!("#{number} {}", plural(member.partition_count(), "partition")),
     };
     let running = truth.members.iter().enumerate().filter(|(_, m)| m.running);
     let holdings: Vec<String> = running.map(holding).collect();

@@ -90,11 +90,7 @@ impl Play {
 
     pub fn can_drill(&self) -> bool {
         let has_drill = (self.exercise.goal.iter()).any(|goal| !goal.drill.is_empty());
-        has_drill
-            && matches!(
-                self.outcome,
-                Outcome::Open | Outcome::DrillFailed | Outcome::Met
-            )
+        has_drill && matches!(self.outcome, Outcome::Open | Outcome::DrillFailed | Outcome::Met)
     }
 
     pub fn ask_for_drill(&mut self) {
@@ -106,9 +102,7 @@ impl Play {
     pub fn advance(&mut self, span: Duration, watcher: Watcher) {
         let until = self.now() + span;
         while self.now() < until {
-            let next = until
-                .min(self.polled + POLL)
-                .min(self.judged + Judge::EVERY);
+            let next = until.min(self.polled + POLL).min(self.judged + Judge::EVERY);
             self.simulation.advance(next.since(self.now()));
             if next == self.judged + Judge::EVERY {
                 self.judge();

@@ -35,9 +35,7 @@ impl Exercise {
             return Ok(Vec::new());
         }
         let start = Play::start(self.clone(), seed, Time(1_800_000_000_000), &mut |_| {});
-        let wrong = [&[][..]]
-            .into_iter()
-            .chain(self.traps.iter().map(Vec::as_slice));
+        let wrong = [&[][..]].into_iter().chain(self.traps.iter().map(Vec::as_slice));
         let right = Some(&self.solution[..]).filter(|steps| !steps.is_empty());
         let plans = (wrong.map(|steps| (steps, false))).chain(right.map(|steps| (steps, true)));
         (plans.map(|(steps, should_win)| start.clone().attempt(steps, should_win))).collect()
@@ -75,10 +73,7 @@ impl Play {
         let choice = choices.iter().find(|choice| choice.label == label);
         self.choose(choice.with_context(|| {
             let labels: Vec<&str> = choices.iter().map(|c| c.label.as_str()).collect();
-            format!(
-                "`{shown}` is not on the menu, which has: {}",
-                labels.join(", ")
-            )
+            format!("`{shown}` is not on the menu, which has: {}", labels.join(", "))
         })?);
         Ok(())
     }

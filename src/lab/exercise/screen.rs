@@ -92,10 +92,7 @@ impl Lesson {
             Outcome::Met => {
                 let next = exercise.next_name();
                 let next = next.map(|name| format!("\n\nNext: whylag lab start {name}"));
-                (
-                    "Goal met",
-                    exercise.debrief.clone() + &next.unwrap_or_default(),
-                )
+                ("Goal met", exercise.debrief.clone() + &next.unwrap_or_default())
             }
             Outcome::LostRecords => {
                 let text = "Records were deleted or skipped before anyone read them, and nothing \
@@ -216,10 +213,7 @@ impl Companion for Lesson {
             rows.push(("Reads", panel::holdings(&truth)));
         } else if let Some(mystery) = self.mystery.as_ref().filter(|mystery| !mystery.revealed) {
             let tries = plural(mystery.wrong_answers(), "wrong answer");
-            rows.push((
-                "Goal",
-                format!("Find the cause, and name it with D. {tries} so far."),
-            ));
+            rows.push(("Goal", format!("Find the cause, and name it with D. {tries} so far.")));
         } else {
             rows.extend(exercise.goal.iter().map(|goal| ("Goal", goal.text.clone())));
             rows.push(("Now", panel::standing(&self.play)));
@@ -236,10 +230,7 @@ impl Companion for Lesson {
             (None, 1) => String::new(),
             (None, times) => format!(" (time x{times})"),
         };
-        let solved = self
-            .mystery
-            .as_ref()
-            .is_some_and(|mystery| mystery.revealed);
+        let solved = self.mystery.as_ref().is_some_and(|mystery| mystery.revealed);
         Panel {
             title: format!("{}{clock}", exercise.title),
             rows: rows.into_iter().map(|row| (row.0.into(), row.1)).collect(),
@@ -249,11 +240,9 @@ impl Companion for Lesson {
 
     fn popup(&self) -> Option<Popup> {
         Some(match self.open.as_ref()? {
-            Open::Text { title, text } => Popup {
-                title: title.clone(),
-                text: text.clone(),
-                ..Popup::default()
-            },
+            Open::Text { title, text } => {
+                Popup { title: title.clone(), text: text.clone(), ..Popup::default() }
+            }
             Open::Menu(control, choices) => {
                 let Legend(_, word, text) = control.legend();
                 let label = |choice: &Choice| match choice.current {

@@ -41,9 +41,7 @@ fn is_refusal(error: &anyhow::Error) -> bool {
     use RDKafkaErrorCode::{
         GroupAuthorizationFailed, TopicAuthorizationFailed, TopicDeletionDisabled,
     };
-    let code = error
-        .downcast_ref()
-        .and_then(KafkaError::rdkafka_error_code);
+    let code = error.downcast_ref().and_then(KafkaError::rdkafka_error_code);
     matches!(
         code.or(error.downcast_ref().copied()),
         Some(GroupAuthorizationFailed | TopicAuthorizationFailed | TopicDeletionDisabled)
@@ -135,11 +133,7 @@ impl Admin {
     pub fn add_partitions(&self, topic: &str, total: usize) -> Result<()> {
         let new = NewPartitions::new(topic, total);
         let results = (self.runtime).block_on(self.client.create_partitions([&new], &options()))?;
-        all_done(
-            results,
-            "add partitions to",
-            RDKafkaErrorCode::InvalidPartitions,
-        )
+        all_done(results, "add partitions to", RDKafkaErrorCode::InvalidPartitions)
     }
 
     pub fn reconfigure(&self, topic: &TopicSpec) -> Result<()> {
@@ -157,11 +151,7 @@ impl Admin {
 
     pub fn delete_topic(&self, topic: &str) -> Result<()> {
         let results = (self.runtime).block_on(self.client.delete_topics(&[topic], &options()))?;
-        all_done(
-            results,
-            "delete topic",
-            RDKafkaErrorCode::UnknownTopicOrPartition,
-        )
+        all_done(results, "delete topic", RDKafkaErrorCode::UnknownTopicOrPartition)
     }
 
     /// Kafka refuses, with `NonEmptyGroup`, while the group has a member.
@@ -178,12 +168,8 @@ impl Admin {
 
     pub fn ledger(&self, group: &str) -> Result<Ledger> {
         let mut config = self.connection.client_config();
-        config
-            .set("group.id", group)
-            .set("enable.auto.commit", "false");
-        Ok(Ledger(
-            config.create_with_context(self.connection.context())?,
-        ))
+        config.set("group.id", group).set("enable.auto.commit", "false");
+        Ok(Ledger(config.create_with_context(self.connection.context())?))
     }
 }
 
@@ -212,9 +198,7 @@ impl Ledger {
             // A commit counts as done when only some of its partitions were known to the broker.
             let stored = self.0.committed_offsets(offsets.clone(), PATIENCE)?;
             let complete = stored.to_topic_map() == offsets.to_topic_map();
-            complete
-                .then_some(())
-                .context("some offsets were not stored")
+            complete.then_some(()).context("some offsets were not stored")
         })
     }
 }

@@ -12,13 +12,11 @@ const BETWEEN_DRILLS: Duration = Duration::from_secs(300);
 pub fn for_a_class(exercise: &Exercise) -> Scenario {
     let mut scenario = exercise.scenario.clone();
     if let Some(goal) = &exercise.goal {
-        scenario
-            .actions
-            .extend(goal.drill.iter().map(|timed| Timed {
-                at: exercise.unwatched + exercise.warm_up + timed.at,
-                every: timed.every.or(Some(goal.hold + BETWEEN_DRILLS)),
-                action: timed.action.clone(),
-            }));
+        scenario.actions.extend(goal.drill.iter().map(|timed| Timed {
+            at: exercise.unwatched + exercise.warm_up + timed.at,
+            every: timed.every.or(Some(goal.hold + BETWEEN_DRILLS)),
+            action: timed.action.clone(),
+        }));
     }
     scenario
 }

@@ -52,18 +52,11 @@ impl Librdkafka {
             config.set("session.timeout.ms", session.unwrap_or(45_000).to_string());
         } else if recipe.measured {
             // Where the protocol is missing it retries for ever, and says why only in this log.
-            config
-                .set("debug", "cgrp")
-                .set_log_level(RDKafkaLogLevel::Debug);
+            config.set("debug", "cgrp").set_log_level(RDKafkaLogLevel::Debug);
         }
-        let refresh = number("metadata.max.age.ms")
-            .unwrap_or(300_000)
-            .min(3_600_000);
+        let refresh = number("metadata.max.age.ms").unwrap_or(300_000).min(3_600_000);
         // Two seconds of work in hand keep it busy, and still let partitions take turns.
-        let in_hand = recipe
-            .fetch
-            .max((recipe.speed * 2.0) as u64)
-            .clamp(1, 100_000);
+        let in_hand = recipe.fetch.max((recipe.speed * 2.0) as u64).clamp(1, 100_000);
         config
             .remove("metadata.max.age.ms")
             .set("topic.metadata.refresh.interval.ms", refresh.to_string())
@@ -247,9 +240,7 @@ impl Worker {
         let mut last_commit = clock;
         loop {
             let busy = Duration::from_secs_f64((work_left / self.speed.max(1e-6)).clamp(0.0, 60.0));
-            let order = self
-                .orders
-                .recv_timeout(if self.hung { PATIENCE } else { busy });
+            let order = self.orders.recv_timeout(if self.hung { PATIENCE } else { busy });
             let elapsed = std::mem::replace(&mut clock, Instant::now()).elapsed();
             if !self.hung {
                 work_left -= elapsed.as_secs_f64() * self.speed;

@@ -62,10 +62,7 @@ impl Recipe {
         set("metadata.max.age.ms", &millis(group.metadata_refresh));
         set("max.partition.fetch.bytes", &fetch_bytes);
         // A backlog fills a fetch at once, so only a consumer that keeps up waits.
-        set(
-            "fetch.min.bytes",
-            &if pace.measured { 1 } else { fetch_bytes },
-        );
+        set("fetch.min.bytes", &if pace.measured { 1 } else { fetch_bytes });
         match group.offset_reset {
             OffsetReset::Earliest => set("auto.offset.reset", &"earliest"),
             OffsetReset::Latest => set("auto.offset.reset", &"latest"),

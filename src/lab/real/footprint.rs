@@ -28,40 +28,30 @@ impl Footprint {
         for topic in &scenario.topics {
             let (mut rate, mut partitions) = (topic.rate, topic.partitions);
             let (mut at_once, mut repeated) = (Producer::past_records(topic), 0.0);
-            for timed in scenario
-                .actions
-                .iter()
-                .filter(|t| t.action.topic() == Some(&topic.name))
-            {
+            for timed in scenario.actions.iter().filter(|t| t.action.topic() == Some(&topic.name)) {
                 match timed.action {
                     Action::Traffic { rate: later, .. } => rate = rate.max(later),
                     Action::AddPartitions { total, .. } => partitions = partitions.max(total),
                     Action::Burst { records, .. } => {
                         at_once += records as f64;
-                        repeated += timed
-                            .every
-                            .map_or(0.0, |t| records as f64 / t.as_secs_f64());
+                        repeated += timed.every.map_or(0.0, |t| records as f64 / t.as_secs_f64());
                     }
                     _ => {}
                 }
             }
-            footprint.rate = footprint
-                .rate
-                .saturating_add((rate + repeated).ceil() as u64);
+            footprint.rate = footprint.rate.saturating_add((rate + repeated).ceil() as u64);
             footprint.records_at_once = footprint.records_at_once.saturating_add(at_once as u64);
             footprint.partitions += partitions as u64;
         }
         for group in &scenario.groups {
             let actions = scenario.actions.iter().map(|timed| &timed.action);
-            let sizes = actions
-                .filter(|a| a.group() == Some(&group.name))
-                .map(|a| match *a {
-                    Action::Scale { members, .. } => members,
-                    Action::Join { member, .. }
-                    | Action::Leave { member, .. }
-                    | Action::Crash { member, .. } => member + 1,
-                    _ => 0,
-                });
+            let sizes = actions.filter(|a| a.group() == Some(&group.name)).map(|a| match *a {
+                Action::Scale { members, .. } => members,
+                Action::Join { member, .. }
+                | Action::Leave { member, .. }
+                | Action::Crash { member, .. } => member + 1,
+                _ => 0,
+            });
             footprint.consumers += sizes.fold(group.members, usize::max) as u64;
         }
         footprint
@@ -70,11 +60,7 @@ impl Footprint {
     pub fn check(&self) -> Result<()> {
         for (asked, most, unit) in [
             (self.rate, MOST_RATE, "records a second"),
-            (
-                self.records_at_once,
-                MOST_RECORDS_AT_ONCE,
-                "records of backlog and bursts",
-            ),
+            (self.records_at_once, MOST_RECORDS_AT_ONCE, "records of backlog and bursts"),
             (self.consumers, MOST_CONSUMERS, "consumers"),
             (self.partitions, MOST_PARTITIONS, "partitions"),
         ] {
@@ -105,12 +91,8 @@ mod tests {
             ]
         "#;
         let footprint = Footprint::of(&toml::from_str(text).unwrap());
-        let expected = Footprint {
-            rate: 11_000,
-            records_at_once: 10_100,
-            consumers: 7,
-            partitions: 5,
-        };
+        let expected =
+            Footprint { rate: 11_000, records_at_once: 10_100, consumers: 7, partitions: 5 };
         assert_eq!(footprint, expected);
         let refusal = footprint.check().unwrap_err().to_string();
         assert!(refusal.contains("11,000 records a second"), "{refusal}");

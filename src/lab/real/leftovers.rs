@@ -41,21 +41,14 @@ impl Leftovers {
                 read.extend(group.topics());
             }
             if group.id.raw().starts_with(PREFIX) {
-                let kind = if live {
-                    &mut leftovers.in_use
-                } else {
-                    &mut leftovers.groups
-                };
+                let kind = if live { &mut leftovers.in_use } else { &mut leftovers.groups };
                 kind.insert(group.id.clone());
             }
         }
         for topic in topics.iter().filter(|topic| topic.starts_with(PREFIX)) {
             let topic = Name::from(topic.as_str());
-            let kind = if read.contains(&topic) {
-                &mut leftovers.in_use
-            } else {
-                &mut leftovers.topics
-            };
+            let kind =
+                if read.contains(&topic) { &mut leftovers.in_use } else { &mut leftovers.topics };
             kind.insert(topic);
         }
         Ok(leftovers)
@@ -73,14 +66,8 @@ mod tests {
         GroupSample {
             id: id.into(),
             coordinator: None,
-            description: Ok(Arc::new(Description {
-                state,
-                ..Description::default()
-            })),
-            commits: Ok(vec![TopicCommits {
-                topic: topic.into(),
-                offsets: vec![(0, 0)],
-            }]),
+            description: Ok(Arc::new(Description { state, ..Description::default() })),
+            commits: Ok(vec![TopicCommits { topic: topic.into(), offsets: vec![(0, 0)] }]),
         }
     }
 
@@ -89,21 +76,11 @@ mod tests {
         let mut sample = Sample::empty(Time(0));
         sample.groups = vec![
             group("whylag-lab-old", GroupState::Empty, "whylag-lab-a"),
-            group(
-                "whylag-lab-busy",
-                GroupState::PreparingRebalance,
-                "whylag-lab-b",
-            ),
+            group("whylag-lab-busy", GroupState::PreparingRebalance, "whylag-lab-b"),
             group("student", GroupState::Stable, "whylag-lab-c"),
             group("whylag-laboratory", GroupState::Empty, "orders"),
         ];
-        let topics = [
-            "whylag-lab-a",
-            "whylag-lab-b",
-            "whylag-lab-c",
-            "x-whylag-lab-d",
-            "orders",
-        ];
+        let topics = ["whylag-lab-a", "whylag-lab-b", "whylag-lab-c", "x-whylag-lab-d", "orders"];
         let topics = topics.map(String::from);
         let names = |names: &[&str]| names.iter().map(|&name| Name::from(name)).collect();
         let expected = Leftovers {

@@ -84,9 +84,7 @@ pub struct Venue {
 impl Venue {
     /// Every consumer is a librdkafka one, whichever client its group names.
     pub fn new(connection: &Connection, server: Server) -> Result<Self> {
-        let threads = Librdkafka {
-            connection: connection.clone(),
-        };
+        let threads = Librdkafka { connection: connection.clone() };
         let crew: Arc<dyn Crew> = Arc::new(Killable { threads, server });
         Ok(Self {
             connection: connection.clone(),

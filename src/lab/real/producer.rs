@@ -48,10 +48,7 @@ pub fn client(connection: &Connection, transactional_id: Option<&str>) -> Result
 fn flush(client: &Client) -> Result<()> {
     let start = Instant::now();
     while client.flush(Duration::from_millis(5)).is_err() {
-        ensure!(
-            start.elapsed() < 3 * PATIENCE,
-            "the cluster does not take the lab's records"
-        );
+        ensure!(start.elapsed() < 3 * PATIENCE, "the cluster does not take the lab's records");
     }
     Ok(())
 }
@@ -60,15 +57,8 @@ fn flush(client: &Client) -> Result<()> {
 fn learn_partitions(client: &Client, topic: &TopicSpec) -> Result<()> {
     persist(|| {
         let metadata = (client.client()).fetch_metadata(Some(&topic.name), PATIENCE)?;
-        let known = metadata
-            .topics()
-            .iter()
-            .flat_map(|topic| topic.partitions());
-        ensure!(
-            known.count() >= topic.partitions,
-            "topic {} did not appear",
-            topic.name
-        );
+        let known = metadata.topics().iter().flat_map(|topic| topic.partitions());
+        ensure!(known.count() >= topic.partitions, "topic {} did not appear", topic.name);
         Ok(())
     })
 }

@@ -76,13 +76,7 @@ impl Remote {
                 let _ = reports.send(Deed::Ended(Some(GONE.into())).into());
             }
         });
-        Ok(Self {
-            child,
-            input,
-            living,
-            started: AtomicU64::new(0),
-            objection,
-        })
+        Ok(Self { child, input, living, started: AtomicU64::new(0), objection })
     }
 
     /// The CPU time that the process has used. Known on Linux only.
@@ -110,9 +104,7 @@ impl Crew for Remote {
     fn start(&self, recipe: Recipe) -> Result<Handle> {
         let id = self.started.fetch_add(1, Ordering::Relaxed);
         let (reporter, reports) = mpsc::channel();
-        (self.living.lock().unwrap().as_mut())
-            .context(GONE)?
-            .insert(id, reporter);
+        (self.living.lock().unwrap().as_mut()).context(GONE)?.insert(id, reporter);
         send(&self.input, &Request::Start(id, recipe));
         let input = self.input.clone();
         let orders = Box::new(move |order| send(&input, &Request::Order(id, order)));

@@ -41,12 +41,7 @@ impl Running {
             }
             Ok(())
         });
-        Ok(Self {
-            began,
-            stage,
-            keep_playing,
-            thread,
-        })
+        Ok(Self { began, stage, keep_playing, thread })
     }
 
     pub fn apply(&self, action: &Action) -> Result<()> {

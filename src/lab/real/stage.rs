@@ -82,8 +82,7 @@ impl Stage {
                     .with_context(|| format!("could not commit for {}", group.name))?;
             }
             if group.purges {
-                self.purgers
-                    .push((group.name.clone(), ledger, Instant::now()));
+                self.purgers.push((group.name.clone(), ledger, Instant::now()));
             }
             troupe.change_pauses(|paused| paused.clone_from(&slots));
             troupe.scale(group.members)?;
@@ -95,11 +94,7 @@ impl Stage {
             let Some(restless) = self.troupes.values().find(|t| !t.is_settled(&slots)) else {
                 break;
             };
-            ensure!(
-                start.elapsed() < SETTLING,
-                "group {} did not form",
-                restless.spec.name
-            );
+            ensure!(start.elapsed() < SETTLING, "group {} did not form", restless.spec.name);
             std::thread::sleep(Duration::from_millis(200));
         }
         Ok(())
@@ -193,9 +188,7 @@ impl Stage {
             Action::Resume { member, .. } => troupe.order(*member, Order::Resume),
             Action::Speed { member, speed, .. } => troupe.set_speed(*member, *speed),
             Action::Subscribe { member, topics, .. } => troupe.subscribe(*member, topics),
-            Action::Poison {
-                topic, partition, ..
-            } => {
+            Action::Poison { topic, partition, .. } => {
                 troupe.change_pauses(|paused| paused.push((topic.clone(), *partition as i32)));
             }
             Action::SkipPoison { .. } => troupe.change_pauses(Vec::clear),
@@ -203,11 +196,7 @@ impl Stage {
                 troupe.await_leavers()?;
                 let ledger = self.venue.admin.ledger(group)?;
                 let commits = ledger.read(&slots)?.into_iter();
-                ledger.write(
-                    commits
-                        .map(|(slot, at)| (slot, at.saturating_add(*by)))
-                        .collect(),
-                )?;
+                ledger.write(commits.map(|(slot, at)| (slot, at.saturating_add(*by))).collect())?;
             }
             Action::ResetOffsets { by, .. } => troupe.order(None, Order::Seek(*by)),
             Action::Configure { set, .. } => troupe.restart_with(set)?,
@@ -234,29 +223,20 @@ impl Stage {
 
     /// How many partitions each of the group's running consumers holds.
     pub fn holdings(&self, group: &str) -> Vec<usize> {
-        self.troupes
-            .get(group)
-            .map(Troupe::holdings)
-            .unwrap_or_default()
+        self.troupes.get(group).map(Troupe::holdings).unwrap_or_default()
     }
 
     /// What the group's consumers, by number, have reported since this was last asked.
     pub fn take_reports(&mut self, group: &str) -> Vec<(usize, Report)> {
         let troupe = self.troupes.get_mut(group);
-        troupe
-            .map(|troupe| std::mem::take(&mut troupe.log))
-            .unwrap_or_default()
+        troupe.map(|troupe| std::mem::take(&mut troupe.log)).unwrap_or_default()
     }
 
     /// Stops every client, and returns once the consumers have made their last commits.
     pub fn stop(&mut self) -> Result<()> {
         self.agenda = Agenda::default();
-        self.troupes
-            .values_mut()
-            .try_for_each(|troupe| troupe.scale(0))?;
-        self.troupes
-            .values_mut()
-            .try_for_each(Troupe::await_leavers)
+        self.troupes.values_mut().try_for_each(|troupe| troupe.scale(0))?;
+        self.troupes.values_mut().try_for_each(Troupe::await_leavers)
     }
 
     /// Stops, and deletes the topics and groups that this stage created. Kafka keeps a group

@@ -61,14 +61,8 @@ impl Troupe {
 
     /// Whether any consumer reads the topic, or would on joining.
     pub fn reads(&self, topic: &str) -> bool {
-        let own = self
-            .spec
-            .overrides
-            .iter()
-            .filter_map(|own| own.topics.as_ref());
-        own.flatten()
-            .chain(&self.spec.topics)
-            .any(|read| read == topic)
+        let own = self.spec.overrides.iter().filter_map(|own| own.topics.as_ref());
+        own.flatten().chain(&self.spec.topics).any(|read| read == topic)
     }
 
     /// Takes in the consumers' reports. Fails if one that should be running has failed.
@@ -85,10 +79,7 @@ impl Troupe {
                     Deed::Ended(failure) => {
                         player.ended = true;
                         if let Some(reason) = failure.as_ref().filter(|_| needed) {
-                            bail!(
-                                "consumer {} failed: {reason}",
-                                self.spec.name_of(player.number)
-                            );
+                            bail!("consumer {} failed: {reason}", self.spec.name_of(player.number));
                         }
                     }
                     Deed::Handled(_) | Deed::Received(_) => {}
@@ -133,9 +124,7 @@ impl Troupe {
         }
         let player = Player {
             number: member,
-            handle: self
-                .crew
-                .start(Recipe::new(&self.spec, member, self.pace, self.mortal))?,
+            handle: self.crew.start(Recipe::new(&self.spec, member, self.pace, self.mortal))?,
             held: None,
             dealt: Vec::new(),
             ended: false,
@@ -153,10 +142,7 @@ impl Troupe {
     }
 
     pub fn crash(&mut self, member: usize) -> Result<()> {
-        ensure!(
-            self.mortal,
-            "only a group with a crash among the scenario's actions can crash"
-        );
+        ensure!(self.mortal, "only a group with a crash among the scenario's actions can crash");
         self.stop(member, Order::Crash);
         Ok(())
     }
@@ -179,11 +165,7 @@ impl Troupe {
     pub fn await_leavers(&mut self) -> Result<()> {
         persist(|| {
             self.listen()?;
-            ensure!(
-                self.leaving.is_empty(),
-                "consumers of {} did not stop",
-                self.spec.name
-            );
+            ensure!(self.leaving.is_empty(), "consumers of {} did not stop", self.spec.name);
             Ok(())
         })
     }
@@ -210,10 +192,7 @@ impl Troupe {
             Some(member) => self.own_spec(member).speed = Some(speed),
             None => {
                 self.spec.speed = speed;
-                self.spec
-                    .overrides
-                    .iter_mut()
-                    .for_each(|own| own.speed = None);
+                self.spec.overrides.iter_mut().for_each(|own| own.speed = None);
             }
         }
         self.order(only, Order::Speed(speed));
@@ -224,10 +203,7 @@ impl Troupe {
             Some(member) => self.own_spec(member).topics = Some(topics.to_vec()),
             None => {
                 self.spec.topics = topics.to_vec();
-                self.spec
-                    .overrides
-                    .iter_mut()
-                    .for_each(|own| own.topics = None);
+                self.spec.overrides.iter_mut().for_each(|own| own.topics = None);
             }
         }
         if self.spec.protocol != Protocol::Assign {
@@ -261,10 +237,7 @@ impl Troupe {
         let overrides = &mut self.spec.overrides;
         let known = overrides.iter().position(|own| own.number == number);
         let index = known.unwrap_or_else(|| {
-            overrides.push(MemberSpec {
-                number,
-                ..MemberSpec::default()
-            });
+            overrides.push(MemberSpec { number, ..MemberSpec::default() });
             overrides.len() - 1
         });
         &mut overrides[index]

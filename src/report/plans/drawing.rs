@@ -30,14 +30,9 @@ pub(super) fn draw(plan: &Plan, width: usize) -> String {
         lines.push(format!("  and {rest}; --format json lists them all"));
     }
     if let Some(first) = plan.rebalance.as_ref().and_then(|r| r.first_round.as_ref()) {
-        let waiting = first
-            .iter()
-            .zip(&plan.owners)
-            .filter(|(first, last)| first != last);
+        let waiting = first.iter().zip(&plan.owners).filter(|(first, last)| first != last);
         let waiting = plural(waiting.count(), "partition");
-        lines.push(format!(
-            "  Two rounds: the first revokes {waiting}, the second hands over."
-        ));
+        lines.push(format!("  Two rounds: the first revokes {waiting}, the second hands over."));
     }
     lines.join("\n")
 }
@@ -59,12 +54,7 @@ fn figures(plan: &Plan, member: usize) -> Vec<String> {
 fn grid(plan: &Plan, members: Range<usize>, gap: &str) -> String {
     let before = plan.rebalance.as_ref().and_then(|r| r.before.as_ref());
     let mut heading = vec![String::new()];
-    heading.extend(
-        plan.layout
-            .topics
-            .iter()
-            .map(|topic| topic.name.to_string()),
-    );
+    heading.extend(plan.layout.topics.iter().map(|topic| topic.name.to_string()));
     heading.push("HOLDS".into());
     heading.extend((plan.unit == Unit::Records).then(|| "IN".into()));
     let mut rows = vec![heading];
@@ -79,10 +69,7 @@ fn grid(plan: &Plan, members: Range<usize>, gap: &str) -> String {
             (false, Some(true)) => "-",
             (false, _) => "·",
         };
-        let topics = plan
-            .layout
-            .spans()
-            .map(|span| span.map(mark).collect::<Vec<_>>().join(gap));
+        let topics = plan.layout.spans().map(|span| span.map(mark).collect::<Vec<_>>().join(gap));
         let mut row = figures(plan, member);
         row.splice(1..1, topics);
         rows.push(row);
@@ -95,19 +82,10 @@ fn lists(plan: &Plan, members: Range<usize>, width: usize) -> String {
     let indent = figures.lines().map(str::width).max().unwrap_or(0) + 2;
     let line = |(member, figures): (usize, &str)| {
         let padding = " ".repeat(indent - figures.width());
-        let held = holdings(
-            plan,
-            member as u32,
-            width.saturating_sub(indent).max(LEAST_ROOM),
-        );
+        let held = holdings(plan, member as u32, width.saturating_sub(indent).max(LEAST_ROOM));
         format!("{figures}{padding}{held}").trim_end().to_owned()
     };
-    figures
-        .lines()
-        .enumerate()
-        .map(line)
-        .collect::<Vec<_>>()
-        .join("\n")
+    figures.lines().enumerate().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// `orders:0-3,8 payments:2`, for as long as there is room.
@@ -116,9 +94,8 @@ fn holdings(plan: &Plan, member: u32, room: usize) -> String {
     let mut text = String::new();
     for (topic, span) in plan.layout.topics.iter().zip(plan.layout.spans()) {
         let owners = plan.owners[span].iter().enumerate();
-        let held: Vec<usize> = owners
-            .filter_map(|(index, owner)| (*owner == Some(member)).then_some(index))
-            .collect();
+        let held: Vec<usize> =
+            owners.filter_map(|(index, owner)| (*owner == Some(member)).then_some(index)).collect();
         for (number, run) in held.chunk_by(|a, b| a + 1 == *b).enumerate() {
             let lead = match number {
                 0 => format!(" {}:", topic.name),

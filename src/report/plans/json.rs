@@ -85,9 +85,7 @@ pub fn json(group: Option<&Name>, simulated: bool, comparison: &Comparison) -> S
 
 impl<'a> From<&'a Candidate> for Plan<'a> {
     fn from(candidate: &'a Candidate) -> Self {
-        let Candidate {
-            plan, yardstick, ..
-        } = candidate;
+        let Candidate { plan, yardstick, .. } = candidate;
         let mut members: Vec<Member> = (plan.members.iter())
             .map(|share| Member {
                 id: &share.id,
@@ -100,9 +98,7 @@ impl<'a> From<&'a Candidate> for Plan<'a> {
             for (partition, owner) in plan.owners[span].iter().enumerate() {
                 if let Some(owner) = owner {
                     let topic = &topic.name;
-                    members[*owner as usize]
-                        .partitions
-                        .push(Partition { topic, partition });
+                    members[*owner as usize].partitions.push(Partition { topic, partition });
                 }
             }
         }

@@ -22,15 +22,10 @@ pub fn text(heading: Option<&str>, comparison: &Comparison, width: usize) -> Str
     }
     let mut blocks = vec![subject.join("\n")];
     let drawings = merged(candidates, |candidate| draw(&candidate.plan, width));
-    blocks.extend(
-        drawings
-            .iter()
-            .map(|(names, drawing)| format!("{}\n{drawing}", paragraph(names))),
-    );
+    blocks
+        .extend(drawings.iter().map(|(names, drawing)| format!("{}\n{drawing}", paragraph(names))));
     if !comparison.change.is_empty()
-        && drawings
-            .iter()
-            .any(|(_, drawing)| drawing.contains(['■', '·']))
+        && drawings.iter().any(|(_, drawing)| drawing.contains(['■', '·']))
     {
         blocks.push("■ kept   + gained   - given up".into());
     }
@@ -38,25 +33,17 @@ pub fn text(heading: Option<&str>, comparison: &Comparison, width: usize) -> Str
 
     let mut reading: Vec<String> = comparison.verdict.iter().cloned().collect();
     reading.extend(candidates.first().map(|first| first.yardstick.on_balance()));
-    reading.extend(
-        match &merged(candidates, |candidate| candidate.yardstick.on_size())[..] {
-            [(_, for_all)] => vec![for_all.clone()],
-            sizes => sizes
-                .iter()
-                .map(|(names, size)| format!("{names}: {size}"))
-                .collect(),
-        },
-    );
+    reading.extend(match &merged(candidates, |candidate| candidate.yardstick.on_size())[..] {
+        [(_, for_all)] => vec![for_all.clone()],
+        sizes => sizes.iter().map(|(names, size)| format!("{names}: {size}")).collect(),
+    });
     let lines = |sentences: &[String], indent: &str| {
         let wrapped = sentences.iter().map(|text| wrap(text, width, indent, "  "));
         wrapped.collect::<Vec<_>>().join("\n")
     };
     blocks.push(lines(&reading, ""));
     let mut notes: Vec<String> = Vec::new();
-    for note in candidates
-        .iter()
-        .flat_map(|candidate| &candidate.plan.notes)
-    {
+    for note in candidates.iter().flat_map(|candidate| &candidate.plan.notes) {
         if !notes.contains(note) {
             notes.push(note.clone());
         }
@@ -90,23 +77,15 @@ fn figures(candidates: &[Candidate], width: usize) -> String {
         (Column::Words("each"), |c| Some(c.plan.partitions_each())),
         (Column::Number("idle"), |c| Some(exact(c.plan.idle as u64))),
         (Column::Words("busiest"), |c| Some(c.plan.peak.to_string())),
-        (Column::Number("moved"), |c| {
-            Some(exact(c.plan.rebalance.as_ref()?.moved as u64))
-        }),
-        (Column::Number("paused"), |c| {
-            Some(exact(c.plan.rebalance.as_ref()?.paused as u64))
-        }),
+        (Column::Number("moved"), |c| Some(exact(c.plan.rebalance.as_ref()?.moved as u64))),
+        (Column::Number("paused"), |c| Some(exact(c.plan.rebalance.as_ref()?.paused as u64))),
         (Column::Flexible("catch-up"), |c| {
             (c.plan.catch_up.expected != Finish::Unknown).then(|| c.plan.catch_up.to_string())
         }),
     ];
     let has_figures = |(_, cell): &&(Column, Cell)| candidates.iter().any(|c| cell(c).is_some());
     let shown = || columns.iter().filter(has_figures);
-    let row = |candidate| {
-        shown()
-            .map(|(_, cell)| cell(candidate).unwrap_or("-".into()))
-            .collect()
-    };
+    let row = |candidate| shown().map(|(_, cell)| cell(candidate).unwrap_or("-".into())).collect();
     let table = Table {
         columns: shown().map(|(column, _)| *column).collect(),
         rows: candidates.iter().map(row).collect(),
@@ -115,11 +94,6 @@ fn figures(candidates: &[Candidate], width: usize) -> String {
 }
 
 fn render(table: Table, width: usize) -> String {
-    let style = TextStyle {
-        width,
-        color: false,
-    };
-    super::text::render(&[Block::Table(table)], style)
-        .trim_matches('\n')
-        .into()
+    let style = TextStyle { width, color: false };
+    super::text::render(&[Block::Table(table)], style).trim_matches('\n').into()
 }

@@ -144,8 +144,7 @@ impl<'a> Brokers<'a> {
     /// How long a call that asks every broker at once is worth waiting for.
     pub fn patience(&self) -> Duration {
         let own = self.links.values().map(|link| link.patience).max();
-        own.filter(|_| !self.first_poll)
-            .unwrap_or(MOST_PATIENCE / 2)
+        own.filter(|_| !self.first_poll).unwrap_or(MOST_PATIENCE / 2)
     }
 
     /// Welcomes back the brokers that have answered a probe, and probes those that have not.
@@ -220,12 +219,7 @@ impl<'a> Brokers<'a> {
         }
         let first_tag = self.next_tag;
         self.next_tag = first_tag.wrapping_add(calls.len());
-        let deadline = Instant::now()
-            + if self.first_poll {
-                FIRST_POLL_STEP
-            } else {
-                STEP
-            };
+        let deadline = Instant::now() + if self.first_poll { FIRST_POLL_STEP } else { STEP };
         loop {
             let late = Instant::now() > deadline;
             for (&broker, lane) in &mut lanes {
@@ -346,8 +340,5 @@ pub fn explain(code: Code, broker: BrokerId) -> Unknown {
 }
 
 pub fn silent(broker: BrokerId) -> Unknown {
-    Unknown::new(
-        Obstacle::NoAnswer,
-        format!("broker {broker} does not answer"),
-    )
+    Unknown::new(Obstacle::NoAnswer, format!("broker {broker} does not answer"))
 }

@@ -11,10 +11,7 @@ pub struct Clock {
 
 impl Clock {
     pub fn new() -> Self {
-        Self {
-            anchor: (SystemTime::now().into(), Instant::now()),
-            last: Time::default(),
-        }
+        Self { anchor: (SystemTime::now().into(), Instant::now()), last: Time::default() }
     }
 
     pub fn now(&mut self) -> Time {

@@ -51,18 +51,12 @@ pub struct Priorities {
 impl Attention {
     pub fn set(&self, on_screen: Option<Name>, troubled: impl IntoIterator<Item = Name>) {
         let troubled = troubled.into_iter().collect();
-        let priorities = Arc::new(Priorities {
-            on_screen,
-            troubled,
-        });
+        let priorities = Arc::new(Priorities { on_screen, troubled });
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = priorities;
     }
 
     fn get(&self) -> Arc<Priorities> {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
 
@@ -163,11 +157,7 @@ fn await_turn(client: &Client, inbox: &mpsc::Receiver<Order>, earliest: Instant)
         if wanted && left.is_zero() {
             return true;
         }
-        match inbox.recv_timeout(if wanted {
-            left.min(IDLE_TICK)
-        } else {
-            IDLE_TICK
-        }) {
+        match inbox.recv_timeout(if wanted { left.min(IDLE_TICK) } else { IDLE_TICK }) {
             Ok(Order::Poll) => wanted = true,
             Err(RecvTimeoutError::Timeout) => {}
             Ok(Order::Stop) | Err(RecvTimeoutError::Disconnected) => return false,

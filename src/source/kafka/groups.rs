@@ -62,10 +62,7 @@ impl Groups {
             self.listing_took = started.elapsed();
         }
         brokers.refresh();
-        let joined: Vec<BrokerId> = brokers
-            .answering()
-            .filter(|id| !asked.contains(id))
-            .collect();
+        let joined: Vec<BrokerId> = brokers.answering().filter(|id| !asked.contains(id)).collect();
         self.list_on(brokers, &joined).or(failure)
     }
 
@@ -118,11 +115,8 @@ impl Groups {
             urgency: priorities.urgency(id).unwrap_or_else(|| group.urgency(now)),
             last_read: group.last_read,
         });
-        let mut due: Vec<Name> = (schedule
-            .pick(candidates.collect(), now)
-            .into_iter()
-            .cloned())
-        .collect();
+        let mut due: Vec<Name> =
+            (schedule.pick(candidates.collect(), now).into_iter().cloned()).collect();
         for id in &due {
             self.group(id).due = true;
         }
@@ -141,10 +135,7 @@ impl Groups {
     }
 
     fn describe_in_batch(&mut self, brokers: &Brokers, due: &[Name], survey: bool) {
-        let wanted: Vec<&Name> = due
-            .iter()
-            .filter(|id| self.known[*id].needs_batch())
-            .collect();
+        let wanted: Vec<&Name> = due.iter().filter(|id| self.known[*id].needs_batch()).collect();
         let only = match wanted[..] {
             _ if survey => None,
             [] => return,
@@ -186,10 +177,7 @@ impl Groups {
         let named = lost.iter().filter(|id| !self.known[**id].exists).count();
         lost.truncate(SEARCHES + named);
         let everywhere = |id: &&Name| {
-            brokers
-                .answering()
-                .map(|b| (b, FetchCommits((*id).clone())))
-                .collect::<Vec<_>>()
+            brokers.answering().map(|b| (b, FetchCommits((*id).clone()))).collect::<Vec<_>>()
         };
         let calls: Vec<_> = lost.iter().flat_map(everywhere).collect();
         for ((broker, FetchCommits(id)), reply) in calls.iter().zip(brokers.ask(&calls)) {

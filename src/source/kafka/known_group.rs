@@ -70,10 +70,7 @@ enum Verdict {
 
 impl KnownGroup {
     pub fn no_coordinator() -> Unknown {
-        Unknown::new(
-            Obstacle::NoCoordinator,
-            "no broker coordinates it at the moment",
-        )
+        Unknown::new(Obstacle::NoCoordinator, "no broker coordinates it at the moment")
     }
 
     pub fn begin_poll(&mut self) {
@@ -92,11 +89,7 @@ impl KnownGroup {
         self.woken |= self.sighting != self.earlier_sighting;
         (self.coordinator, self.exists) = (Some(broker), true);
         if state == GroupState::Empty {
-            self.set_description(Description {
-                kind,
-                state,
-                ..Description::default()
-            });
+            self.set_description(Description { kind, state, ..Description::default() });
         }
     }
 
@@ -277,11 +270,7 @@ impl KnownGroup {
 
     pub fn urgency(&self, now: Instant) -> Urgency {
         let lately = |time: Option<Instant>| time.is_some_and(|time| now - time < AFTERGLOW);
-        let state = self
-            .description
-            .as_ref()
-            .map(|d| d.state)
-            .unwrap_or_default();
+        let state = self.description.as_ref().map(|d| d.state).unwrap_or_default();
         let stirring = if state == GroupState::Empty {
             // Data keeps arriving for an abandoned group, and there is nothing more to learn.
             self.arriving && lately(self.first_read)
@@ -297,9 +286,5 @@ impl KnownGroup {
 }
 
 fn hidden(kind: GroupKind) -> Description {
-    Description {
-        kind,
-        roster: Roster::Hidden,
-        ..Description::default()
-    }
+    Description { kind, roster: Roster::Hidden, ..Description::default() }
 }

@@ -112,11 +112,7 @@ impl KnownTopic {
     pub fn note_commits(&mut self, commits: impl Iterator<Item = ((i32, i64), bool)>) {
         for ((partition, offset), resting) in commits {
             self.note_partition(partition);
-            self.commits.push(Commit {
-                partition: partition as usize,
-                offset,
-                resting,
-            });
+            self.commits.push(Commit { partition: partition as usize, offset, resting });
         }
     }
 
@@ -160,13 +156,7 @@ impl KnownTopic {
 
     pub fn set_end(&mut self, index: usize, end: Reading<i64>, at: Time, now: Instant) {
         let partition = &mut self.partitions[index];
-        partition.end = end.and_then(|end| {
-            if end < 0 {
-                Err(NO_LEADER.clone())
-            } else {
-                Ok(end)
-            }
-        });
+        partition.end = end.and_then(|end| if end < 0 { Err(NO_LEADER.clone()) } else { Ok(end) });
         let Ok(offset) = partition.end else {
             self.doubtful = true;
             return;
@@ -197,9 +187,7 @@ impl KnownTopic {
     pub fn further_questions(&mut self, thorough: bool, now: Instant) -> (Vec<usize>, Vec<usize>) {
         if self.starts_read.is_none_or(|last| now - last > ROUTINE) {
             self.starts_read = Some(now);
-            self.partitions
-                .iter_mut()
-                .for_each(|partition| partition.start_is_old = true);
+            self.partitions.iter_mut().for_each(|partition| partition.start_is_old = true);
         }
         let mut caught_up = vec![0; self.partitions.len()];
         for commit in &self.commits {
@@ -207,10 +195,8 @@ impl KnownTopic {
                 caught_up[commit.partition] += 1;
             }
         }
-        let waiting: Vec<_> = self
-            .backlogs()
-            .map(|(c, _)| (c.partition, c.offset, c.resting))
-            .collect();
+        let waiting: Vec<_> =
+            self.backlogs().map(|(c, _)| (c.partition, c.offset, c.resting)).collect();
         let mut stables = Vec::new();
         for (index, offset, resting) in waiting {
             let lowest = self.partitions[index].lowest_commit.get_or_insert(offset);
@@ -245,12 +231,7 @@ impl KnownTopic {
 
     pub fn set_retention(&mut self, retention: Reading<Retention>, now: Instant) {
         let refused = (retention.as_ref()).is_err_and(|why| why.obstacle == Obstacle::Denied);
-        self.retention_next = now
-            + if refused {
-                RETENTION_AFTER_REFUSAL
-            } else {
-                RETENTION_EVERY
-            };
+        self.retention_next = now + if refused { RETENTION_AFTER_REFUSAL } else { RETENTION_EVERY };
         self.retention = retention.ok();
     }
 
@@ -355,9 +336,7 @@ impl KnownPartition {
         match (found, self.firsts[0]) {
             (Ok(Found { offset, timestamp }), Some(first)) => {
                 let at = Time(timestamp);
-                let search = self
-                    .search
-                    .get_or_insert_with(|| Box::new(Search::new(first)));
+                let search = self.search.get_or_insert_with(|| Box::new(Search::new(first)));
                 search.learn(record, asked, (offset >= 0).then_some(Mark { at, offset }));
             }
             // A search of tiered storage can take the broker long enough to look dead.

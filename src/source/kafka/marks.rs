@@ -40,10 +40,7 @@ impl Search {
             sent_asked: true,
             sent_until: true,
         };
-        Self {
-            answers: vec![sample],
-            halve: false,
-        }
+        Self { answers: vec![sample], halve: false }
     }
 
     /// The index of the first answer from after `record` was written.
@@ -63,11 +60,7 @@ impl Search {
         }
         let Some(before) = self.answers[..index].last() else {
             let guess = self.reach_back(record, age(after.asked), now);
-            let time = if guess < FARTHEST_GUESS {
-                at_age(guess)
-            } else {
-                0
-            };
+            let time = if guess < FARTHEST_GUESS { at_age(guess) } else { 0 };
             return Some(Time(time.max(0)));
         };
         let (young, old) = (age(after.asked), age(before.until));
@@ -107,9 +100,7 @@ impl Search {
             Some(search.answers[index].asked - search.answers[index - 1].until)
         };
         let width_before = width(self);
-        let index = self
-            .answers
-            .partition_point(|answer| answer.asked < asked.0);
+        let index = self.answers.partition_point(|answer| answer.asked < asked.0);
         let Some(next) = self.answers.get(index) else {
             return;
         };
@@ -138,10 +129,7 @@ impl Search {
         };
         let mut send = |sent: &mut bool, at, offset| {
             if !std::mem::replace(sent, true) {
-                marks.push(Mark {
-                    at: Time(at),
-                    offset,
-                });
+                marks.push(Mark { at: Time(at), offset });
             }
         };
         let [.., before, after] = &mut self.answers[..=index] else {
@@ -178,10 +166,7 @@ mod tests {
             let found = log
                 .iter()
                 .position(|&stamp| stamp >= time.0)
-                .map(|index| Mark {
-                    at: Time(log[index]),
-                    offset: index as i64,
-                });
+                .map(|index| Mark { at: Time(log[index]), offset: index as i64 });
             search.learn(record, time, found);
             questions += 1;
         }

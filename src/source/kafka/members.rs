@@ -133,9 +133,7 @@ fn read_subscription(bytes: &[u8], member: &mut Member) {
     let Some(subscription) = decode::<ConsumerProtocolSubscription>(bytes) else {
         return;
     };
-    let mut topics: Vec<Name> = (subscription.topics.iter())
-        .map(|t| t.as_str().into())
-        .collect();
+    let mut topics: Vec<Name> = (subscription.topics.iter()).map(|t| t.as_str().into()).collect();
     topics.sort();
     topics.dedup();
     member.subscription = Some(topics);
@@ -150,16 +148,13 @@ fn assignment(bytes: &[u8]) -> Option<Vec<TopicPartitions>> {
     }
     let mut topics = decode::<ConsumerProtocolAssignment>(bytes)?.assigned_partitions;
     topics.sort_by(|a, b| a.topic.cmp(&b.topic));
-    let held = topics
-        .chunk_by(|a, b| a.topic == b.topic)
-        .filter_map(|run| {
-            let mut partitions: Vec<i32> =
-                run.iter().flat_map(|t| &t.partitions).copied().collect();
-            partitions.sort_unstable();
-            partitions.dedup();
-            let topic = run[0].topic.as_str().into();
-            (!partitions.is_empty()).then_some(TopicPartitions { topic, partitions })
-        });
+    let held = topics.chunk_by(|a, b| a.topic == b.topic).filter_map(|run| {
+        let mut partitions: Vec<i32> = run.iter().flat_map(|t| &t.partitions).copied().collect();
+        partitions.sort_unstable();
+        partitions.dedup();
+        let topic = run[0].topic.as_str().into();
+        (!partitions.is_empty()).then_some(TopicPartitions { topic, partitions })
+    });
     Some(held.collect())
 }
 
@@ -196,26 +191,17 @@ mod tests {
     #[test]
     fn a_newer_subscription_is_read_as_far_as_we_know_it() {
         let bytes = [b"\0\x09", SUBSCRIPTION, b"fields of the future"].concat();
-        let member = describe("Stable", "consumer", &bytes, ASSIGNMENT)
-            .members
-            .remove(0);
+        let member = describe("Stable", "consumer", &bytes, ASSIGNMENT).members.remove(0);
         assert_eq!(member.subscription, Some(vec!["a".into(), "b".into()]));
-        assert_eq!(
-            (member.generation, member.rack),
-            (Some(7), Some("r".into()))
-        );
+        assert_eq!((member.generation, member.rack), (Some(7), Some("r".into())));
         assert_eq!(member.assignment.unwrap()[0].partitions, [0, 2]);
         assert_eq!(member.host.raw(), "10.0.0.1");
     }
 
     #[test]
     fn only_a_stable_group_has_idle_members() {
-        let held = |state, bytes| {
-            describe(state, "consumer", b"", bytes)
-                .members
-                .remove(0)
-                .assignment
-        };
+        let held =
+            |state, bytes| describe(state, "consumer", b"", bytes).members.remove(0).assignment;
         assert_eq!(held("Stable", b""), Some(Vec::new()));
         assert_eq!(held("PreparingRebalance", b""), None);
         assert_eq!(held("CompletingRebalance", ASSIGNMENT), None);
@@ -231,12 +217,8 @@ mod tests {
 
     #[test]
     fn the_admin_call_keeps_subscriptions_only_while_nothing_moves() {
-        let earlier = describe(
-            "Stable",
-            "consumer",
-            &[b"\0\x03", SUBSCRIPTION].concat(),
-            ASSIGNMENT,
-        );
+        let earlier =
+            describe("Stable", "consumer", &[b"\0\x03", SUBSCRIPTION].concat(), ASSIGNMENT);
         let same = describe("Stable", "consumer", b"", ASSIGNMENT);
         assert_eq!(from_admin(same, Some(&earlier)), earlier);
         let moved = describe("Stable", "consumer", b"", b"");

@@ -26,9 +26,7 @@ impl OffsetsTopic {
         for (_, layout) in replies.into_iter().flatten().flatten() {
             let layout = layout.map_err(Unknown::from);
             let leaders = layout.iter().flat_map(|layout| &layout.leaders);
-            self.leaderless = leaders
-                .filter(|leader| !matches!(leader, Leader::Broker(_)))
-                .count();
+            self.leaderless = leaders.filter(|leader| !matches!(leader, Leader::Broker(_))).count();
             self.refused = layout.is_err_and(|why| why.obstacle == Obstacle::Denied);
             self.last_read = Some(now);
         }

@@ -39,20 +39,11 @@ impl<'a> Poller<'a> {
 
     /// A sample, and the earliest time for the next poll.
     pub fn poll(&mut self, priorities: &Priorities) -> (Sample, Instant) {
-        let Self {
-            brokers,
-            groups,
-            topics,
-            offsets_topic,
-            schedule,
-            clock,
-        } = self;
+        let Self { brokers, groups, topics, offsets_topic, schedule, clock } = self;
         let now = Instant::now();
         brokers.wasted = Duration::ZERO;
         brokers.probe(Duration::ZERO);
-        let unlisted = groups
-            .list(brokers)
-            .or(offsets_topic.hides_groups(brokers, now));
+        let unlisted = groups.list(brokers).or(offsets_topic.hides_groups(brokers, now));
         let due = groups.describe(brokers, schedule, priorities, now);
         let mut sample = Sample::empty(clock.now());
         let harvest = groups.harvest(brokers, &due, now);

@@ -37,12 +37,7 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(interval: Duration) -> Self {
-        Self {
-            interval,
-            period: interval,
-            budget: usize::MAX,
-            spent: 0,
-        }
+        Self { interval, period: interval, budget: usize::MAX, spent: 0 }
     }
 
     /// The groups to read now, most urgent first.
@@ -126,12 +121,8 @@ mod tests {
     }
 
     fn mix(active: usize, quiet: usize) -> Vec<Urgency> {
-        [
-            vec![Urgency::OnScreen],
-            vec![Urgency::Active; active],
-            vec![Urgency::Quiet; quiet],
-        ]
-        .concat()
+        [vec![Urgency::OnScreen], vec![Urgency::Active; active], vec![Urgency::Quiet; quiet]]
+            .concat()
     }
 
     #[test]
@@ -152,11 +143,7 @@ mod tests {
     fn slow_brokers_rest_as_long_as_they_work_and_get_smaller_polls() {
         let cost = Duration::from_millis(4);
         let run = run(&mix(1000, 0), INTERVAL, cost);
-        assert!(
-            run.polls
-                .iter()
-                .all(|&(read, gap)| gap >= cost * read as u32 * 2)
-        );
+        assert!(run.polls.iter().all(|&(read, gap)| gap >= cost * read as u32 * 2));
         assert!(run.polls[1..].iter().all(|&(read, _)| read <= 260));
         assert!(run.waits.iter().all(|&wait| wait <= LONGEST_WAIT));
     }

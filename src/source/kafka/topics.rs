@@ -51,33 +51,19 @@ impl Topics {
             self.note_needs(group, resting, now);
         }
         (self.known).retain(|_, topic| now - topic.last_wanted < FORGET_AFTER);
-        let topics = self
-            .known
-            .values_mut()
-            .filter(|topic| topic.last_wanted == now);
-        let mut visit = Visit {
-            brokers,
-            topics: topics.collect(),
-            at,
-            now,
-        };
+        let topics = self.known.values_mut().filter(|topic| topic.last_wanted == now);
+        let mut visit = Visit { brokers, topics: topics.collect(), at, now };
         visit.read_ends();
         visit.read_starts_and_stables();
         visit.date_backlogs();
         visit.read_retention();
-        visit
-            .topics
-            .iter_mut()
-            .map(|topic| topic.take_sample())
-            .collect()
+        visit.topics.iter_mut().map(|topic| topic.take_sample()).collect()
     }
 
     fn note_needs(&mut self, group: &GroupSample, resting: &[bool], now: Instant) {
         for name in BTreeSet::from_iter(group.topics()) {
             let topic = self.known.entry(name.clone());
-            topic
-                .or_insert_with(|| KnownTopic::new(name.clone(), now))
-                .want(now);
+            topic.or_insert_with(|| KnownTopic::new(name.clone(), now)).want(now);
         }
         let mut resting = resting.iter().copied();
         for commits in group.commits.iter().flatten() {
@@ -99,12 +85,7 @@ impl Topics {
     pub fn traffic(&self, group: &GroupSample, now: Instant) -> (bool, bool) {
         let lagging = group.commits.iter().flatten().any(|commits| {
             let topic = self.known.get(&commits.topic);
-            topic.is_some_and(|topic| {
-                commits
-                    .offsets
-                    .iter()
-                    .any(|&commit| topic.is_behind(commit))
-            })
+            topic.is_some_and(|topic| commits.offsets.iter().any(|&commit| topic.is_behind(commit)))
         });
         let mut topics = group.topics().filter_map(|name| self.known.get(name));
         (lagging, topics.any(|topic| topic.is_growing(now)))
@@ -114,9 +95,8 @@ impl Topics {
 impl Visit<'_, '_, '_> {
     fn read_ends(&mut self) {
         let all = 0..self.topics.len();
-        let (mut due, mut rest): (Vec<_>, Vec<_>) = all
-            .clone()
-            .partition(|&t| self.topics[t].layout_due(self.now));
+        let (mut due, mut rest): (Vec<_>, Vec<_>) =
+            all.clone().partition(|&t| self.topics[t].layout_due(self.now));
         rest.sort_by_key(|&topic| self.topics[topic].described);
         let mut spare = 0;
         due.extend(rest.into_iter().take_while(|&topic| {
@@ -146,10 +126,7 @@ impl Visit<'_, '_, '_> {
     }
 
     fn ask_ends(&mut self, places: Vec<Place>) {
-        let questions: Vec<_> = places
-            .into_iter()
-            .map(|place| (place, Lookup::END))
-            .collect();
+        let questions: Vec<_> = places.into_iter().map(|place| (place, Lookup::END)).collect();
         for ((topic, partition), found) in self.look_up(questions, false) {
             let end = found.map(|found| found.offset);
             self.topics[topic].set_end(partition, end, self.at, self.now);
@@ -197,9 +174,8 @@ impl Visit<'_, '_, '_> {
             let mut asked = BTreeMap::new();
             for (&place, records) in &records {
                 let partition = self.partition(place);
-                let mut open = records
-                    .iter()
-                    .filter_map(|&r| Some((r, partition.question(r, at)?)));
+                let mut open =
+                    records.iter().filter_map(|&r| Some((r, partition.question(r, at)?)));
                 asked.extend(open.next().map(|question| (place, question)));
             }
             let questions = asked.iter().map(|(&place, (_, time))| (place, time.0));
@@ -215,16 +191,10 @@ impl Visit<'_, '_, '_> {
 
     fn read_retention(&mut self) {
         let now = self.now;
-        let mut due: Vec<_> = self
-            .topics
-            .iter()
-            .filter_map(|t| Some((t.retention_due(now)?, &t.name)))
-            .collect();
+        let mut due: Vec<_> =
+            self.topics.iter().filter_map(|t| Some((t.retention_due(now)?, &t.name))).collect();
         due.sort_unstable_by_key(|&(lag, _)| std::cmp::Reverse(lag));
-        let names = due
-            .into_iter()
-            .take(TOPICS_PER_CALL)
-            .map(|(_, name)| name.clone());
+        let names = due.into_iter().take(TOPICS_PER_CALL).map(|(_, name)| name.clone());
         let calls = self.to_informant(names.collect(), FetchRetention);
         for ((_, FetchRetention(names)), reply) in calls.iter().zip(self.brokers.ask(&calls)) {
             let all_failed = |code| names.iter().map(|name| (name.clone(), Err(code))).collect();
@@ -245,10 +215,7 @@ impl Visit<'_, '_, '_> {
         let mut by_leader: BTreeMap<BrokerId, Vec<(Place, i64)>> = BTreeMap::new();
         for (place, timestamp) in questions {
             if let Leader::Broker(leader) = self.partition(place).leader {
-                by_leader
-                    .entry(leader)
-                    .or_default()
-                    .push((place, timestamp));
+                by_leader.entry(leader).or_default().push((place, timestamp));
             }
         }
         let lookup = |&((topic, partition), timestamp): &(Place, i64)| Lookup {
@@ -260,13 +227,7 @@ impl Visit<'_, '_, '_> {
         for (&leader, questions) in &by_leader {
             for batch in questions.chunks(PARTITIONS_PER_CALL) {
                 let lookups = batch.iter().map(lookup).collect();
-                calls.push((
-                    leader,
-                    ListOffsets {
-                        lookups,
-                        read_committed,
-                    },
-                ));
+                calls.push((leader, ListOffsets { lookups, read_committed }));
                 batches.push((leader, batch));
             }
         }
@@ -290,30 +251,20 @@ impl Visit<'_, '_, '_> {
     ) -> Vec<(BrokerId, C)> {
         names.retain(KnownTopic::is_legal);
         let addressed = |names: &[Name]| Some((self.brokers.informant()?, call(names.to_vec())));
-        names
-            .chunks(TOPICS_PER_CALL)
-            .filter_map(addressed)
-            .collect()
+        names.chunks(TOPICS_PER_CALL).filter_map(addressed).collect()
     }
 
     fn places(&self, wanted: impl Fn(&KnownPartition) -> bool) -> Vec<Place> {
         let mut places = Vec::new();
         for (topic, known) in self.topics.iter().enumerate() {
             let partitions = known.partitions.iter().enumerate();
-            places.extend(
-                partitions
-                    .filter(|(_, p)| wanted(p))
-                    .map(|(index, _)| (topic, index)),
-            );
+            places.extend(partitions.filter(|(_, p)| wanted(p)).map(|(index, _)| (topic, index)));
         }
         places
     }
 
     fn topic(&mut self, name: &Name) -> Option<&mut KnownTopic> {
-        let index = self
-            .topics
-            .binary_search_by(|topic| topic.name.cmp(name))
-            .ok()?;
+        let index = self.topics.binary_search_by(|topic| topic.name.cmp(name)).ok()?;
         Some(self.topics[index])
     }
 

@@ -23,8 +23,7 @@ impl<'a> Index<Column> for Cells<'a> {
 /// Each word, after the byte at which it starts.
 pub fn words(line: &str) -> impl Iterator<Item = (usize, &str)> {
     let start = line.as_ptr().addr();
-    line.split_whitespace()
-        .map(move |word| (word.as_ptr().addr() - start, word))
+    line.split_whitespace().map(move |word| (word.as_ptr().addr() - start, word))
 }
 
 /// Markdown and Jira draw a bar at each end too, and Jira doubles them in a header.
@@ -32,14 +31,8 @@ pub fn delimited(line: &str, mark: char) -> impl Iterator<Item = &str> {
     let line = line.trim_matches(' ');
     let is_bar = matches!(mark, '|' | '│');
     let is_doubled = line.starts_with("||");
-    let inside = if is_bar {
-        line.trim_matches(mark)
-    } else {
-        line
-    };
-    let cells = inside
-        .split(mark)
-        .filter(move |cell| !is_doubled || !cell.is_empty());
+    let inside = if is_bar { line.trim_matches(mark) } else { line };
+    let cells = inside.split(mark).filter(move |cell| !is_doubled || !cell.is_empty());
     cells.map(|cell| cell.trim().trim_matches(['"', '`']))
 }
 
@@ -59,9 +52,7 @@ fn by_delimiter<'a>(line: &'a str, mark: char, header: &Header) -> Option<Cells<
     let mut found = delimited(line, mark);
     let mut cells = Cells::default();
     for &column in &header.columns {
-        let cell = found
-            .next()
-            .or(may_be_blank(column, header).then_some(""))?;
+        let cell = found.next().or(may_be_blank(column, header).then_some(""))?;
         cells.0[column as usize] =
             Some(cell).filter(|cell| cell.is_empty() || fits(column, cell))?;
     }
@@ -72,10 +63,7 @@ fn by_alignment<'a>(line: &'a str, header: &Header) -> Option<Cells<'a>> {
     let is_ascii = line.is_ascii();
     let byte = |start: usize| match is_ascii {
         true => start.min(line.len()),
-        false => line
-            .char_indices()
-            .nth(start)
-            .map_or(line.len(), |(byte, _)| byte),
+        false => line.char_indices().nth(start).map_or(line.len(), |(byte, _)| byte),
     };
     let mut from = byte(*header.starts.first()?);
     if !line[..from].trim_start().is_empty() {
@@ -83,10 +71,7 @@ fn by_alignment<'a>(line: &'a str, header: &Header) -> Option<Cells<'a>> {
     }
     let mut cells = Cells::default();
     for (index, &column) in header.columns.iter().enumerate() {
-        let to = header
-            .starts
-            .get(index + 1)
-            .map_or(line.len(), |&start| byte(start));
+        let to = header.starts.get(index + 1).map_or(line.len(), |&start| byte(start));
         let padded = &line[from..to];
         let cell = padded.trim_end();
         let is_whole = to == line.len() || cell.len() < padded.len();
@@ -136,16 +121,9 @@ fn by_content<'a>(line: &'a str, header: &Header, is_expected: bool) -> Option<C
     const MOST_WORDS: usize = 4096;
     let found: Vec<_> = words(line).take(MOST_WORDS).collect();
     let attempt = |found: &[(usize, &str)], is_word_for_word| {
-        let mut fitting = Fitting {
-            line,
-            header,
-            is_word_for_word,
-            cells: Cells::default(),
-            tries_left: TRIES,
-        };
-        fitting
-            .place(&header.columns, found)
-            .then_some(fitting.cells)
+        let mut fitting =
+            Fitting { line, header, is_word_for_word, cells: Cells::default(), tries_left: TRIES };
+        fitting.place(&header.columns, found).then_some(fitting.cells)
     };
     let is_word_for_word = is_expected && found.len() == header.columns.len();
     attempt(&found, false)
@@ -155,9 +133,7 @@ fn by_content<'a>(line: &'a str, header: &Header, is_expected: bool) -> Option<C
 
 /// Old versions left no gap between a long member id and its `/host`.
 fn unglued<'a>(words: &[(usize, &'a str)]) -> Option<Vec<(usize, &'a str)>> {
-    let glued = words
-        .iter()
-        .rposition(|(_, word)| word.find('/').is_some_and(|at| at > 0))?;
+    let glued = words.iter().rposition(|(_, word)| word.find('/').is_some_and(|at| at > 0))?;
     let (start, word) = words[glued];
     let (id, host) = word.split_at(word.rfind('/')?);
     let parts = [(start, id), (start + id.len(), host)];
@@ -189,9 +165,7 @@ impl Fitting<'_, '_> {
             self.tries_left -= 1;
             let (own, rest) = words.split_at(count);
             let ends = own.first().zip(own.last());
-            let cell = ends.map_or("", |(first, last)| {
-                &self.line[first.0..last.0 + last.1.len()]
-            });
+            let cell = ends.map_or("", |(first, last)| &self.line[first.0..last.0 + last.1.len()]);
             self.cells.0[column as usize] = cell;
             if (cell.is_empty() || self.is_plausible(column, cell)) && self.place(later, rest) {
                 return true;

@@ -31,39 +31,24 @@ struct Seat<'a> {
 
 impl<'a> Describer<'a> {
     pub fn new(is_whole: bool) -> Self {
-        Self {
-            names: FxHashMap::default(),
-            placeholders_left: MOST_PLACEHOLDERS,
-            is_whole,
-        }
+        Self { names: FxHashMap::default(), placeholders_left: MOST_PLACEHOLDERS, is_whole }
     }
 
     pub fn name(&mut self, text: &'a str) -> Name {
-        self.names
-            .entry(text)
-            .or_insert_with(|| text.into())
-            .clone()
+        self.names.entry(text).or_insert_with(|| text.into()).clone()
     }
 
     pub fn describe(&mut self, snapshot: &Snapshot<'a>) -> Described {
         let summary = snapshot.summary.unwrap_or_default();
         let mut seats = seats_of_owners(snapshot);
-        let mut roster = if snapshot.shows_owners {
-            Roster::OwnersOnly
-        } else {
-            Roster::Hidden
-        };
+        let mut roster = if snapshot.shows_owners { Roster::OwnersOnly } else { Roster::Hidden };
         let mut disagrees = false;
         if let Some(listed) = &snapshot.members {
             if seats.keys().all(|id| listed.contains_key(id)) {
                 for row in listed.values() {
                     disagrees |= !seat_listed(&mut seats, row);
                 }
-                roster = if self.is_whole {
-                    Roster::Complete
-                } else {
-                    Roster::OwnersOnly
-                };
+                roster = if self.is_whole { Roster::Complete } else { Roster::OwnersOnly };
             } else {
                 disagrees = true;
             }
@@ -96,22 +81,11 @@ impl<'a> Describer<'a> {
         }
         // What the tool shows while a classic group rebalances is blank or stale.
         if state.is_rebalancing() && kind == GroupKind::Classic {
-            members
-                .iter_mut()
-                .for_each(|member| member.assignment = None);
+            members.iter_mut().for_each(|member| member.assignment = None);
         }
         let assignor = summary.assignor.map(|name| self.name(name));
-        let description = Description {
-            kind,
-            state,
-            assignor,
-            members,
-            roster,
-        };
-        Described {
-            description,
-            disagrees,
-        }
+        let description = Description { kind, state, assignor, members, roster };
+        Described { description, disagrees }
     }
 
     /// Members that only a count reveals. Every owner has a row, so these hold nothing.
@@ -123,12 +97,7 @@ impl<'a> Describer<'a> {
         self.placeholders_left -= missing;
         members.extend((1..=missing).map(|number| {
             let id = Name::from(format!("(not listed {number})"));
-            Member {
-                client_id: id.clone(),
-                id,
-                assignment: Some(Vec::new()),
-                ..Member::default()
-            }
+            Member { client_id: id.clone(), id, assignment: Some(Vec::new()), ..Member::default() }
         }));
         members.sort_by(|a, b| a.id.cmp(&b.id));
         true
@@ -138,12 +107,10 @@ impl<'a> Describer<'a> {
         let by_topic = |mut held: Vec<(&'a str, i32)>| {
             held.sort_unstable();
             held.dedup();
-            let topics = held
-                .chunk_by(|a, b| a.0 == b.0)
-                .map(|same| TopicPartitions {
-                    topic: self.name(same[0].0),
-                    partitions: same.iter().map(|(_, partition)| *partition).collect(),
-                });
+            let topics = held.chunk_by(|a, b| a.0 == b.0).map(|same| TopicPartitions {
+                topic: self.name(same[0].0),
+                partitions: same.iter().map(|(_, partition)| *partition).collect(),
+            });
             topics.collect()
         };
         Member {
@@ -172,10 +139,7 @@ fn seats_of_owners<'a>(snapshot: &Snapshot<'a>) -> BTreeMap<&'a str, Seat<'a>> {
 fn seat_listed<'a>(seats: &mut BTreeMap<&'a str, Seat<'a>>, row: &MemberRow<'a>) -> bool {
     let seat = seats.entry(row.owner.id).or_insert_with(|| {
         let idle = || (row.partition_count == Some(0)).then(Vec::new);
-        Seat {
-            owner: row.owner,
-            held: row.assignment.clone().or_else(idle),
-        }
+        Seat { owner: row.owner, held: row.assignment.clone().or_else(idle) }
     });
     seat.owner.instance = seat.owner.instance.or(row.owner.instance);
     let counts = seat.held.as_ref().map(Vec::len).zip(row.partition_count);
@@ -190,9 +154,5 @@ fn kind_of(snapshot: &Snapshot, state: GroupState, seats: &BTreeMap<&str, Seat>)
         || matches!(state, GroupState::Assigning | GroupState::Reconciling)
         || listed.any(|row| row.has_epoch)
         || !seats.is_empty() && seats.keys().all(|id| is_kip_848_id(id));
-    if is_kip_848 {
-        GroupKind::Consumer
-    } else {
-        GroupKind::Classic
-    }
+    if is_kip_848 { GroupKind::Consumer } else { GroupKind::Classic }
 }

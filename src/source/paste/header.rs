@@ -35,9 +35,7 @@ impl Column {
     fn named(word: &str) -> Option<Self> {
         const LONGEST: usize = 32;
         let word = Some(word.trim_matches('*')).filter(|word| word.len() <= LONGEST)?;
-        let word = word
-            .replace(['_', ' ', '‐', '‑', '–'], "-")
-            .replace('\\', "");
+        let word = word.replace(['_', ' ', '‐', '‑', '–'], "-").replace('\\', "");
         Some(match word.to_ascii_uppercase().as_str() {
             "GROUP" => Self::Group,
             "TOPIC" => Self::Topic,
@@ -97,9 +95,8 @@ const MOST_COLUMNS: usize = 24;
 
 impl Header {
     pub fn parse(line: &str) -> Option<Self> {
-        let by_delimiter = ['|', '│', '\t', ',', ';']
-            .into_iter()
-            .filter(|&mark| line.contains(mark));
+        let by_delimiter =
+            ['|', '│', '\t', ',', ';'].into_iter().filter(|&mark| line.contains(mark));
         let mut by_delimiter = by_delimiter.filter_map(|mark| {
             let header = Self::of(
                 delimited(line, mark)
@@ -107,21 +104,13 @@ impl Header {
                     .take(MOST_COLUMNS + 1)
                     .collect(),
             )?;
-            Some(Self {
-                delimiter: Some(mark),
-                ..header
-            })
+            Some(Self { delimiter: Some(mark), ..header })
         });
         by_delimiter.next().or_else(|| {
-            let words = words(line)
-                .filter(|(_, word)| *word != "(ID)")
-                .take(MOST_COLUMNS + 1);
+            let words = words(line).filter(|(_, word)| *word != "(ID)").take(MOST_COLUMNS + 1);
             let (offsets, names): (Vec<usize>, _) = words.unzip();
             let header = Self::of(names)?;
-            let starts = offsets
-                .iter()
-                .map(|&offset| line[..offset].chars().count())
-                .collect();
+            let starts = offsets.iter().map(|&offset| line[..offset].chars().count()).collect();
             Some(Self { starts, ..header })
         })
     }
@@ -142,11 +131,7 @@ impl Header {
         }
         let has = |column| known.contains(&Some(column));
         let kind = if has(Topic) && has(Partition) {
-            match [Committed, End, Lag]
-                .into_iter()
-                .filter(|&figure| has(figure))
-                .count()
-            {
+            match [Committed, End, Lag].into_iter().filter(|&figure| has(figure)).count() {
                 2.. => Kind::Offsets,
                 _ => Kind::TooNarrow,
             }
@@ -161,15 +146,10 @@ impl Header {
         };
         Some(Self {
             kind,
-            columns: known
-                .iter()
-                .map(|column| column.unwrap_or(Unused))
-                .collect(),
+            columns: known.iter().map(|column| column.unwrap_or(Unused)).collect(),
             starts: Vec::new(),
             delimiter: None,
-            is_rpk: names
-                .iter()
-                .any(|name| name.eq_ignore_ascii_case("MEMBER-ID")),
+            is_rpk: names.iter().any(|name| name.eq_ignore_ascii_case("MEMBER-ID")),
         })
     }
 

@@ -7,11 +7,7 @@ use crate::model::GroupState;
 
 /// The text without the colours that `grep` or `script` left in it, and with `\n` to end lines.
 pub fn plain(text: Cow<'_, str>) -> Cow<'_, str> {
-    let text = if text.contains('\n') {
-        text
-    } else {
-        text.replace('\r', "\n").into()
-    };
+    let text = if text.contains('\n') { text } else { text.replace('\r', "\n").into() };
     // Otherwise an escape sequence is part of someone's name, and stays in it.
     let is_coloured =
         |line: &str| line.contains("\x1b[K") || line.contains('\x1b') && line.contains("PARTITION");
@@ -22,24 +18,16 @@ pub fn plain(text: Cow<'_, str>) -> Cow<'_, str> {
     let first = parts.next().unwrap_or_default();
     let rest = parts.map(|part| {
         let part = part.trim_start_matches(|c: char| c.is_ascii_digit() || ";?".contains(c));
-        part.strip_prefix(|c: char| c.is_ascii_alphabetic())
-            .unwrap_or(part)
+        part.strip_prefix(|c: char| c.is_ascii_alphabetic()).unwrap_or(part)
     });
-    std::iter::once(first)
-        .chain(rest)
-        .collect::<String>()
-        .into()
+    std::iter::once(first).chain(rest).collect::<String>().into()
 }
 
 /// The line without the marks of a quoted reply or a code block.
 pub fn unquoted(line: &str) -> &str {
-    let mut line = line
-        .trim_end()
-        .trim_start_matches("```")
-        .trim_end_matches("```");
-    while let Some(rest) = line
-        .strip_prefix('>')
-        .filter(|rest| rest.is_empty() || rest.starts_with([' ', '>']))
+    let mut line = line.trim_end().trim_start_matches("```").trim_end_matches("```");
+    while let Some(rest) =
+        line.strip_prefix('>').filter(|rest| rest.is_empty() || rest.starts_with([' ', '>']))
     {
         line = rest.strip_prefix(' ').unwrap_or(rest);
     }
@@ -48,8 +36,7 @@ pub fn unquoted(line: &str) -> &str {
 
 /// The line under a Markdown header, the border of a box, or a spreadsheet's empty row.
 pub fn is_ruling(line: &str) -> bool {
-    line.chars()
-        .all(|c| c.is_whitespace() || "-=+|:,;".contains(c) || ('─'..='╿').contains(&c))
+    line.chars().all(|c| c.is_whitespace() || "-=+|:,;".contains(c) || ('─'..='╿').contains(&c))
 }
 
 pub fn is_log(line: &str) -> bool {
@@ -71,14 +58,10 @@ pub fn is_failure(line: &str) -> bool {
 /// Kafka's tool says on standard error that a group is empty or rebalancing.
 pub fn notice(line: &str) -> Option<(&str, GroupState)> {
     let (_, rest) = line.split_once("onsumer group ")?;
-    let empty = rest
-        .rsplit_once(" has no active members")
-        .map(|(group, _)| (group, GroupState::Empty));
+    let empty =
+        rest.rsplit_once(" has no active members").map(|(group, _)| (group, GroupState::Empty));
     let (group, state) = empty.or_else(|| {
-        Some((
-            rest.rsplit_once(" is rebalancing")?.0,
-            GroupState::PreparingRebalance,
-        ))
+        Some((rest.rsplit_once(" is rebalancing")?.0, GroupState::PreparingRebalance))
     })?;
     let quotes = ['\'', '`', '‘', '’'];
     Some((group.strip_prefix(quotes)?.strip_suffix(quotes)?, state))
@@ -100,10 +83,8 @@ impl<'a> Command<'a> {
         let value =
             |flag: &str| first_argument(arguments.split_once(flag)?.1.strip_prefix([' ', '='])?);
         // Only what is plainly an address or a path is repeated in our notes.
-        let is_plain = |word: &&str| {
-            word.chars()
-                .all(|c| c.is_ascii_alphanumeric() || ".:,-_/".contains(c))
-        };
+        let is_plain =
+            |word: &&str| word.chars().all(|c| c.is_ascii_alphanumeric() || ".:,-_/".contains(c));
         Some(Self {
             is_rpk: rpk.is_some(),
             group: match rpk {
@@ -141,14 +122,10 @@ pub fn is_damaged_row(line: &str, last_start: Option<&str>, follows_row: bool) -
     };
     let starts_alike = last_start.is_some() && words.first().copied() == last_start;
     let is_host = |word: &&str| {
-        word.strip_prefix('/')
-            .is_some_and(|host| host.starts_with(|c: char| c.is_ascii_digit()))
+        word.strip_prefix('/').is_some_and(|host| host.starts_with(|c: char| c.is_ascii_digit()))
     };
     let is_elision = |word: &&str| {
-        matches!(
-            word.trim_matches(['[', ']', '(', ')', '<', '>']),
-            "..." | "…" | "...." | "snip"
-        )
+        matches!(word.trim_matches(['[', ']', '(', ')', '<', '>']), "..." | "…" | "...." | "snip")
     };
     words.len() >= 4 && words.windows(2).any(|pair| pair.iter().all(is_number))
         || starts_alike && (follows_row || words.iter().take(4).any(is_number))

@@ -53,9 +53,7 @@ impl Faults {
     }
 
     fn notes(&self) -> impl Iterator<Item = String> {
-        self.0
-            .iter()
-            .map(|(fault, lines)| format!("{}: {}.", line_list(lines), fault.text()))
+        self.0.iter().map(|(fault, lines)| format!("{}: {}.", line_list(lines), fault.text()))
     }
 }
 
@@ -79,18 +77,12 @@ pub fn nothing_found(faults: &Faults) -> String {
     let expected = "no consumer group was found in it. Expected a whylag recording, or what \
                     `kafka-consumer-groups.sh --describe --group GROUP` or `rpk group describe \
                     GROUP` prints, with its header line.";
-    let notes: Vec<String> = std::iter::once(expected.into())
-        .chain(faults.notes())
-        .collect();
+    let notes: Vec<String> = std::iter::once(expected.into()).chain(faults.notes()).collect();
     notes.join(" ")
 }
 
 pub fn write(groups: &Groups, built: &Built, faults: &Faults, command: &Command) -> Vec<Name> {
-    let text = Text {
-        groups,
-        last: &built.last,
-        command,
-    };
+    let text = Text { groups, last: &built.last, command };
     let mut notes: Vec<String> = faults.notes().collect();
     notes.extend(text.doubts());
     notes.extend(text.rest());
@@ -127,9 +119,7 @@ impl Text<'_> {
             ),
         ];
         let doubts = doubts.into_iter().filter(|(groups, _)| !groups.is_empty());
-        doubts
-            .map(|(groups, doubt)| format!("For {}, {doubt}", list(groups)))
-            .collect()
+        doubts.map(|(groups, doubt)| format!("For {}, {doubt}", list(groups))).collect()
     }
 
     /// A note for each block that some group lacks.
@@ -180,10 +170,7 @@ impl Text<'_> {
     }
 
     fn cluster(&self) -> String {
-        let config = self
-            .command
-            .config
-            .map(|path| format!(" --command-config {path}"));
+        let config = self.command.config.map(|path| format!(" --command-config {path}"));
         format!(
             "{}{}",
             self.command.bootstrap.unwrap_or("\"$BOOTSTRAP\""),
@@ -192,12 +179,7 @@ impl Text<'_> {
     }
 
     fn time(&self, runs_read: usize) -> String {
-        let runs = self
-            .groups
-            .iter()
-            .map(|(_, snapshots)| snapshots.len())
-            .max()
-            .unwrap_or(1);
+        let runs = self.groups.iter().map(|(_, snapshots)| snapshots.len()).max().unwrap_or(1);
         let limit = match runs {
             1 => "One snapshot cannot show whether lag is growing, or a stall, a slow consumer or a rebalance storm".into(),
             _ => {

@@ -64,9 +64,7 @@ pub fn figure(cell: &str) -> Option<Option<i64>> {
 }
 
 pub fn index(cell: &str) -> Option<i32> {
-    i32::try_from(figure(cell)??)
-        .ok()
-        .filter(|index| *index >= 0)
+    i32::try_from(figure(cell)??).ok().filter(|index| *index >= 0)
 }
 
 pub fn count(cell: &str) -> Option<usize> {
@@ -98,20 +96,13 @@ impl<'a> Owner<'a> {
     fn of(cells: &Cells<'a>) -> Option<Self> {
         if let Some(id) = given(cells[Column::Owner]).filter(|id| *id != "none") {
             let (client, host) = id.rsplit_once("_/").unwrap_or((id, ""));
-            return Some(Self {
-                id,
-                instance: None,
-                client,
-                host,
-            });
+            return Some(Self { id, instance: None, client, host });
         }
         Some(Self {
             id: given(cells[Column::Member])?,
             instance: given(cells[Column::Instance]),
             client: given(cells[Column::Client]).unwrap_or_default(),
-            host: given(cells[Column::Host])
-                .unwrap_or_default()
-                .trim_start_matches('/'),
+            host: given(cells[Column::Host]).unwrap_or_default().trim_start_matches('/'),
         })
     }
 }
@@ -120,15 +111,10 @@ impl<'a> OffsetRow<'a> {
     pub fn of(cells: &Cells<'a>, header: &Header) -> Self {
         let number = |column| figure(cells[column]).flatten();
         let offset = |column| number(column).filter(|offset| *offset >= 0);
-        let (mut committed, mut end, lag) = (
-            offset(Column::Committed),
-            offset(Column::End),
-            number(Column::Lag),
-        );
+        let (mut committed, mut end, lag) =
+            (offset(Column::Committed), offset(Column::End), number(Column::Lag));
         if !header.has(Column::End) {
-            end = committed
-                .zip(lag)
-                .and_then(|(committed, lag)| committed.checked_add(lag));
+            end = committed.zip(lag).and_then(|(committed, lag)| committed.checked_add(lag));
         } else if !header.has(Column::Committed) {
             committed = end.zip(lag).and_then(|(end, lag)| end.checked_sub(lag));
         }
@@ -165,9 +151,7 @@ impl<'a> MemberRow<'a> {
 /// `a:0,1;b:2`, or the older `a(0,1), b(2)`.
 fn assignment(cell: &str) -> Option<Vec<(&str, i32)>> {
     let mut held = Vec::new();
-    let topics = cell
-        .split([';', ')'])
-        .map(|part| part.trim_matches([',', ' ']));
+    let topics = cell.split([';', ')']).map(|part| part.trim_matches([',', ' ']));
     for part in topics.filter(|part| given(part).is_some()) {
         let (topic, partitions) = part.split_once([':', '('])?;
         for partition in partitions.split(',') {

@@ -53,9 +53,8 @@ impl<'a> Runs<'a> {
             self.groups.push((group, Vec::with_capacity(1)));
         }
         let snapshots = &mut self.groups[place].1;
-        let mut snapshot = snapshots
-            .pop_if(|last| !last.is_repeated_by(&block))
-            .unwrap_or_default();
+        let mut snapshot =
+            snapshots.pop_if(|last| !last.is_repeated_by(&block)).unwrap_or_default();
         snapshot.notice = self.notices.remove(group).or(snapshot.notice);
         if snapshot.offsets.is_empty() {
             (snapshot.offsets, snapshot.shows_owners) = (block.offsets, block.shows_owners);
@@ -76,9 +75,7 @@ impl<'a> Runs<'a> {
         }
         for (_, snapshots) in &mut self.groups {
             fold_tail(snapshots);
-            snapshots
-                .iter()
-                .for_each(|snapshot| snapshot.check_total(faults));
+            snapshots.iter().for_each(|snapshot| snapshot.check_total(faults));
             for next in 1..snapshots.len() {
                 let (before, after) = snapshots.split_at_mut(next);
                 after[0].inherit(&before[next - 1]);
@@ -102,19 +99,13 @@ fn fold_tail(snapshots: &mut Vec<Snapshot>) {
 
 impl<'a> Snapshot<'a> {
     fn is_repeated_by(&self, block: &Block) -> bool {
-        block
-            .offsets
-            .keys()
-            .any(|place| self.offsets.contains_key(place))
+        block.offsets.keys().any(|place| self.offsets.contains_key(place))
             || !block.members.is_empty() && self.members.is_some()
             || block.summary.is_some() && self.summary.is_some()
     }
 
     fn owners(&self) -> FxHashSet<&'a str> {
-        self.offsets
-            .values()
-            .filter_map(|row| Some(row.owner?.id))
-            .collect()
+        self.offsets.values().filter_map(|row| Some(row.owner?.id)).collect()
     }
 
     /// With the same owners as before, what an earlier run showed of the members still holds.
@@ -128,10 +119,10 @@ impl<'a> Snapshot<'a> {
 
     fn check_total(&self, faults: &mut Faults) {
         let stated = self.summary.and_then(|summary| summary.total_lag);
-        let lags = self.offsets.values().filter_map(|row| {
-            row.lag
-                .or_else(|| Some(row.end? - row.committed.or(row.start)?))
-        });
+        let lags = self
+            .offsets
+            .values()
+            .filter_map(|row| row.lag.or_else(|| Some(row.end? - row.committed.or(row.start)?)));
         let sum: i128 = lags.map(|lag| i128::from(lag.max(0))).sum();
         if let Some((_, line)) = stated.filter(|(total, _)| i128::from(*total) > sum) {
             faults.add(Fault::RowsMissing, line);

@@ -44,9 +44,7 @@ pub fn build(groups: &Groups, faults: &Faults) -> Built {
                 continue;
             };
             let described = describer.describe(snapshot);
-            let mut batch = batches
-                .pop_if(|batch| batch.agrees_with(snapshot))
-                .unwrap_or_default();
+            let mut batch = batches.pop_if(|batch| batch.agrees_with(snapshot)).unwrap_or_default();
             batch.add(id, snapshot, &described, &mut describer);
             batches.push(batch);
             last.extend((age == 0).then_some(described));
@@ -60,32 +58,17 @@ pub fn build(groups: &Groups, faults: &Faults) -> Built {
 
     let runs_read = runs.len();
     // One id for every topic keeps an end that was read a little earlier from looking recreated.
-    let topic_id = runs
-        .iter()
-        .any(|run| run.len() > 1)
-        .then(|| Name::from("pasted"));
+    let topic_id = runs.iter().any(|run| run.len() > 1).then(|| Name::from("pasted"));
     let unlisted = (faults.count() > 0)
         .then(|| Unknown::new(Obstacle::Other, "part of the pasted text could not be read"));
-    let cluster = Arc::new(Cluster {
-        brokers: Vec::new(),
-        unlisted,
+    let cluster = Arc::new(Cluster { brokers: Vec::new(), unlisted });
+    let samples = runs.into_iter().rev().flatten().zip(0..).map(|(batch, at)| Sample {
+        cluster: Ok(Arc::clone(&cluster)),
+        topics: topics(&batch.logs, topic_id.as_ref(), &mut describer),
+        groups: batch.groups,
+        ..Sample::empty(Time(at))
     });
-    let samples = runs
-        .into_iter()
-        .rev()
-        .flatten()
-        .zip(0..)
-        .map(|(batch, at)| Sample {
-            cluster: Ok(Arc::clone(&cluster)),
-            topics: topics(&batch.logs, topic_id.as_ref(), &mut describer),
-            groups: batch.groups,
-            ..Sample::empty(Time(at))
-        });
-    Built {
-        samples: samples.collect(),
-        last,
-        runs_read,
-    }
+    Built { samples: samples.collect(), last, runs_read }
 }
 
 impl<'a> Batch<'a> {
@@ -93,11 +76,7 @@ impl<'a> Batch<'a> {
     /// group that saw another goes in the next sample, and keeps the lag that was printed.
     fn agrees_with(&self, snapshot: &Snapshot) -> bool {
         let mut rows = snapshot.offsets.iter();
-        rows.all(|(place, row)| {
-            self.logs
-                .get(place)
-                .is_none_or(|log| *log == (row.start, row.end))
-        })
+        rows.all(|(place, row)| self.logs.get(place).is_none_or(|log| *log == (row.start, row.end)))
     }
 
     fn add(
@@ -111,10 +90,7 @@ impl<'a> Batch<'a> {
         for (&(topic, partition), row) in &snapshot.offsets {
             self.logs.insert((topic, partition), (row.start, row.end));
             if commits.last().is_none_or(|last| last.topic.raw() != topic) {
-                commits.push(TopicCommits {
-                    topic: names.name(topic),
-                    offsets: Vec::new(),
-                });
+                commits.push(TopicCommits { topic: names.name(topic), offsets: Vec::new() });
             }
             if let Some((last, offset)) = commits.last_mut().zip(row.committed) {
                 last.offsets.push((partition, offset));
@@ -125,10 +101,7 @@ impl<'a> Batch<'a> {
             coordinator: snapshot.summary.and_then(|summary| summary.coordinator),
             description: Ok(Arc::new(described.description.clone())),
             commits: match commits.is_empty() {
-                true => Err(Unknown::new(
-                    Obstacle::NotShown,
-                    "the text shows no offsets",
-                )),
+                true => Err(Unknown::new(Obstacle::NotShown, "the text shows no offsets")),
                 false => Ok(commits),
             },
         });
@@ -138,18 +111,15 @@ impl<'a> Batch<'a> {
 fn topics<'a>(logs: &Logs<'a>, id: Option<&Name>, names: &mut Describer<'a>) -> Vec<TopicSample> {
     let logs: Vec<_> = logs.iter().collect();
     let topics = logs.chunk_by(|(a, _), (b, _)| a.0 == b.0).map(|same| {
-        let partitions = same
-            .iter()
-            .map(|&(&(_, index), &(start, end))| PartitionSample {
-                index,
-                leader: Leader::NotShown,
-                end: end.ok_or_else(|| {
-                    Unknown::new(Obstacle::NotShown, "the text shows no end offset")
-                }),
-                start,
-                stable: None,
-                marks: Vec::new(),
-            });
+        let partitions = same.iter().map(|&(&(_, index), &(start, end))| PartitionSample {
+            index,
+            leader: Leader::NotShown,
+            end: end
+                .ok_or_else(|| Unknown::new(Obstacle::NotShown, "the text shows no end offset")),
+            start,
+            stable: None,
+            marks: Vec::new(),
+        });
         TopicSample {
             name: names.name(same[0].0.0),
             id: id.cloned(),

@@ -136,36 +136,21 @@ impl<'a> Scanner<'a> {
         if is_shifted || self.add_row(group, &cells, number).is_none() {
             return false;
         }
-        if let Some(suspect) = self
-            .table
-            .suspect
-            .take()
-            .filter(|suspect| suspect + 1 == number)
-        {
+        if let Some(suspect) = self.table.suspect.take().filter(|suspect| suspect + 1 == number) {
             self.report_damage(suspect);
         }
-        let start = line
-            .trim_start_matches(['|', '│'])
-            .split_whitespace()
-            .next();
+        let start = line.trim_start_matches(['|', '│']).split_whitespace().next();
         self.table.last_row = Some((group, start.unwrap_or_default()));
         self.table.last_line = number;
         true
     }
 
     fn add_row(&mut self, group: &'a str, cells: &Cells<'a>, number: usize) -> Option<()> {
-        let Table {
-            header,
-            blocks,
-            is_headed,
-            ..
-        } = &mut self.table;
+        let Table { header, blocks, is_headed, .. } = &mut self.table;
         match header.kind {
             Kind::Offsets => {
-                let place = (
-                    rows::given(cells[Column::Topic])?,
-                    rows::index(cells[Column::Partition])?,
-                );
+                let place =
+                    (rows::given(cells[Column::Topic])?, rows::index(cells[Column::Partition])?);
                 let row = OffsetRow::of(cells, header);
                 match (row.adds_up(header), *is_headed) {
                     (true, _) => {}
@@ -219,30 +204,16 @@ impl<'a> Scanner<'a> {
     }
 
     fn end_summary(&mut self) {
-        let summary = self
-            .summary
-            .take()
-            .filter(|summary| summary.member_count.is_some());
+        let summary = self.summary.take().filter(|summary| summary.member_count.is_some());
         if let Some(group) = self.named_group.filter(|_| summary.is_some()) {
             self.scanned.command.is_rpk = true;
-            self.scanned.runs.add(
-                group,
-                Block {
-                    summary,
-                    ..Block::default()
-                },
-            );
+            self.scanned.runs.add(group, Block { summary, ..Block::default() });
         }
     }
 
     /// Decides whether a line that is nothing we know was meant as a row.
     fn judge(&mut self, line: &str, number: usize, follows_row: bool) {
-        let Table {
-            header,
-            last_row,
-            is_headed,
-            ..
-        } = &self.table;
+        let Table { header, last_row, is_headed, .. } = &self.table;
         if matches!(header.kind, Kind::TooNarrow | Kind::Other) {
             return;
         }

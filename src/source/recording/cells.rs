@@ -85,12 +85,7 @@ pub struct CellReader<'a> {
 impl<'a> CellReader<'a> {
     pub fn new(gaps: &'a [u8], changes: &'a [u8]) -> Result<Self> {
         let (unchanged, gaps) = postcard::take_from_bytes(gaps)?;
-        Ok(Self {
-            gaps,
-            changes,
-            unchanged,
-            ran_out: false,
-        })
+        Ok(Self { gaps, changes, unchanged, ran_out: false })
     }
 
     #[inline]

@@ -51,15 +51,10 @@ impl Decoder {
         let in_range = |count: &i64| (0..=MAX_CELLS as i64).contains(count);
         ensure!(counts.iter().all(in_range), TOO_LARGE);
         let [groups, topics, deleted] = counts.map(|count| count as usize);
-        ensure!(
-            (groups + topics) * ROW_CELLS + deleted <= MAX_CELLS,
-            TOO_LARGE
-        );
+        ensure!((groups + topics) * ROW_CELLS + deleted <= MAX_CELLS, TOO_LARGE);
         self.weight = deleted;
 
-        let cells = self
-            .head
-            .cells(5 + groups + topics + deleted, &mut self.cells_held);
+        let cells = self.head.cells(5 + groups + topics + deleted, &mut self.cells_held);
         let mut listed = cells[5..].iter_mut().map(|cell| numbers.get(cell));
         let mut row = 0_usize;
         let mut order = Vec::with_capacity(groups + topics);
@@ -71,9 +66,7 @@ impl Decoder {
             }
             order.push(row);
         }
-        let deleted_groups = listed
-            .map(|id| self.table.text(id))
-            .collect::<Result<_>>()?;
+        let deleted_groups = listed.map(|id| self.table.text(id)).collect::<Result<_>>()?;
 
         let (groups, topics) = order.split_at(groups);
         Ok(Sample {
@@ -125,9 +118,7 @@ impl Decoder {
         let mut topic = (**topic).clone();
         let partitions = topic.partitions.as_deref_mut().unwrap_or_default();
         let length = 1 + wire::PARTITION_CELLS * partitions.len();
-        let cells = row.cells(length, &mut self.cells_held)[1..]
-            .as_chunks_mut()
-            .0;
+        let cells = row.cells(length, &mut self.cells_held)[1..].as_chunks_mut().0;
         for (partition, [read, end, start, stable]) in partitions.iter_mut().zip(cells) {
             let read = numbers.get(read);
             let mut end_offset = 0;

@@ -51,10 +51,7 @@ impl Encoder {
 
     pub fn encode(&mut self, sample: &Sample) -> Result<Encoded> {
         const TOO_LARGE: &str = "this poll is too large to record; choose fewer groups";
-        let groups = sample
-            .groups
-            .iter()
-            .map(|group| group_weight(&group.commits));
+        let groups = sample.groups.iter().map(|group| group_weight(&group.commits));
         let weight: usize = groups.chain(sample.topics.iter().map(topic_weight)).sum();
         ensure!(weight + sample.deleted_groups.len() <= MAX_CELLS, TOO_LARGE);
 
@@ -83,22 +80,13 @@ impl Encoder {
             changes: &changes,
         }))?;
         self.chapter = Some(chapter);
-        Ok(Encoded {
-            frame,
-            opens_chapter,
-        })
+        Ok(Encoded { frame, opens_chapter })
     }
 }
 
 impl Chapter {
     fn write(&mut self, sample: &Sample) -> CellWriter {
-        let Sample {
-            at,
-            cluster,
-            groups,
-            topics,
-            deleted_groups,
-        } = sample;
+        let Sample { at, cluster, groups, topics, deleted_groups } = sample;
         let mut row_of = |rows: &mut FxHashMap<Name, usize>, name: &Name| match rows.get(name) {
             Some(row) => *row,
             None => {
@@ -117,18 +105,11 @@ impl Chapter {
         head.extend(
             (order.iter()).map(|row| *row as i64 - std::mem::replace(&mut last, *row as i64)),
         );
-        head.extend(
-            deleted_groups
-                .iter()
-                .map(|id| i64::from(self.table.text(id))),
-        );
+        head.extend(deleted_groups.iter().map(|id| i64::from(self.table.text(id))));
 
         let mut out = CellWriter::default();
         let cells = self.head.cells(head.len(), &mut self.cells_held);
-        cells
-            .iter_mut()
-            .zip(head)
-            .for_each(|(cell, value)| out.put(cell, value));
+        cells.iter_mut().zip(head).for_each(|(cell, value)| out.put(cell, value));
         let (group_rows, topic_rows) = order.split_at(groups.len());
         for (group, row) in groups.iter().zip(group_rows) {
             self.write_group(group, *row, &mut out);
@@ -140,12 +121,7 @@ impl Chapter {
     }
 
     fn write_group(&mut self, group: &GroupSample, row: usize, out: &mut CellWriter) {
-        let GroupSample {
-            id,
-            coordinator,
-            description,
-            commits,
-        } = group;
+        let GroupSample { id, coordinator, description, commits } = group;
         let described = match self.descriptions.get(&row) {
             Some((last, entry)) if last == description => *entry,
             _ => {
@@ -164,10 +140,7 @@ impl Chapter {
         let length = head.len() + offsets.clone().count();
         let values = head.into_iter().chain(offsets.map(|(_, offset)| *offset));
         let cells = self.rows[row].cells(length, &mut self.cells_held);
-        cells
-            .iter_mut()
-            .zip(values)
-            .for_each(|(cell, value)| out.put(cell, value));
+        cells.iter_mut().zip(values).for_each(|(cell, value)| out.put(cell, value));
     }
 
     fn write_topic(&mut self, topic: &TopicSample, row: usize, out: &mut CellWriter) {
@@ -179,10 +152,7 @@ impl Chapter {
             partitions.iter().zip(cells[1..].as_chunks_mut().0)
         {
             let has = |offset: Option<i64>, flag| offset.map_or(0, |_| flag);
-            out.put(
-                read,
-                has(partition.start, HAS_START) | has(partition.stable, HAS_STABLE),
-            );
+            out.put(read, has(partition.start, HAS_START) | has(partition.stable, HAS_STABLE));
             let end_offset = *partition.end.as_ref().unwrap_or(&0);
             if partition.end.is_ok() {
                 out.put(end, end_offset);

@@ -22,10 +22,7 @@ impl Packer {
     pub fn pack(&mut self, frame: &Frame) -> Result<Vec<u8>> {
         let mut raw = Vec::new();
         append(&mut raw, frame);
-        ensure!(
-            raw.len() <= MAX_FRAME_BYTES,
-            "a poll is too large to record"
-        );
+        ensure!(raw.len() <= MAX_FRAME_BYTES, "a poll is too large to record");
         let compressor = match &mut self.0 {
             Some(compressor) => compressor,
             none => none.insert(Compressor::new(3)?),
@@ -71,13 +68,8 @@ impl<R: BufRead> Unpacker<R> {
     pub fn open(mut input: R) -> Result<Self> {
         let mut header = Vec::new();
         read_up_to(&mut input, HEADER_BYTES, &mut header)?;
-        let rest = header
-            .strip_prefix(MAGIC)
-            .context("it is not a recording")?;
-        ensure!(
-            header.len() == HEADER_BYTES,
-            "it was cut short before its first sample"
-        );
+        let rest = header.strip_prefix(MAGIC).context("it is not a recording")?;
+        ensure!(header.len() == HEADER_BYTES, "it was cut short before its first sample");
         match rest.strip_prefix(LINE_ENDS) {
             Some([VERSION]) => {}
             Some([newer]) if *newer > VERSION => bail!(
@@ -106,27 +98,17 @@ impl<R: BufRead> Unpacker<R> {
             return self.torn_or("a frame's length is wrong");
         }
         let length = length as usize;
-        ensure!(
-            length <= 2 * MAX_FRAME_BYTES,
-            "a frame is larger than whylag ever writes"
-        );
+        ensure!(length <= 2 * MAX_FRAME_BYTES, "a frame is larger than whylag ever writes");
         read_up_to(&mut self.input, length, &mut self.packed)?;
         if self.packed.len() < length {
             return Ok(None);
         }
         let size = zstd::zstd_safe::get_frame_content_size(&self.packed);
         let size = size.ok().flatten().unwrap_or(0);
-        ensure!(
-            size <= MAX_FRAME_BYTES as u64,
-            "a frame unpacks to more than whylag ever writes"
-        );
+        ensure!(size <= MAX_FRAME_BYTES as u64, "a frame unpacks to more than whylag ever writes");
         self.raw.clear();
         self.raw.reserve(size as usize);
-        if (self
-            .decompressor
-            .decompress_to_buffer(&self.packed, &mut self.raw))
-        .is_err()
-        {
+        if (self.decompressor.decompress_to_buffer(&self.packed, &mut self.raw)).is_err() {
             return self.torn_or("a frame fails its checksum");
         }
         self.position += (LENGTH_BYTES + length) as u64;

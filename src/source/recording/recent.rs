@@ -38,12 +38,7 @@ impl Recent {
 
     /// Holds at least `horizon` of samples, unless they outgrow `max_bytes`.
     pub fn new(horizon: Duration, max_bytes: usize) -> Self {
-        Self {
-            encoder: Encoder::default(),
-            chapters: VecDeque::new(),
-            horizon,
-            max_bytes,
-        }
+        Self { encoder: Encoder::default(), chapters: VecDeque::new(), horizon, max_bytes }
     }
 
     pub fn push(&mut self, sample: &Sample) -> Result<()> {
@@ -59,10 +54,7 @@ impl Recent {
                 bytes: 0,
             });
         }
-        let open = self
-            .chapters
-            .back_mut()
-            .expect("the first sample opens a chapter");
+        let open = self.chapters.back_mut().expect("the first sample opens a chapter");
         open.last = sample.at;
         open.bytes += encoded.frame.len();
         open.frames.push(encoded.frame.into());

@@ -14,26 +14,14 @@ use crate::source::sim::Demo;
 
 fn origin() -> Origin {
     let notes = vec!["a note".into()];
-    Origin {
-        kind: OriginKind::Live,
-        label: "prod".into(),
-        notes,
-    }
+    Origin { kind: OriginKind::Live, label: "prod".into(), notes }
 }
 
 /// Every field and variant of the model. The version 1 fixture holds exactly these.
 fn every_field() -> Vec<Sample> {
     use GroupState::*;
     use Obstacle::*;
-    let obstacles = [
-        NoAnswer,
-        NoCoordinator,
-        NoLeader,
-        Denied,
-        Missing,
-        NotShown,
-        Other,
-    ];
+    let obstacles = [NoAnswer, NoCoordinator, NoLeader, Denied, Missing, NotShown, Other];
     let states = [
         Stable,
         Empty,
@@ -61,12 +49,8 @@ fn every_field() -> Vec<Sample> {
             client_id: "注文".into(),
             host: "10.0.0.1".into(),
             subscription: name("orders").map(|topic| vec![topic]),
-            assignment: name("orders").map(|topic| {
-                vec![TopicPartitions {
-                    topic,
-                    partitions: vec![0, 2],
-                }]
-            }),
+            assignment: name("orders")
+                .map(|topic| vec![TopicPartitions { topic, partitions: vec![0, 2] }]),
             generation: (n > 2).then_some(n as i32),
             rack: name("rack"),
         };
@@ -83,40 +67,21 @@ fn every_field() -> Vec<Sample> {
         };
         let partition = |index: usize| PartitionSample {
             index: index as i32,
-            leader: [
-                Leader::Broker(2),
-                Leader::Missing { replica: Some(3) },
-                Leader::NotShown,
-            ][index],
-            end: if index == n % 4 {
-                Err(why.clone())
-            } else {
-                Ok(offset)
-            },
+            leader: [Leader::Broker(2), Leader::Missing { replica: Some(3) }, Leader::NotShown]
+                [index],
+            end: if index == n % 4 { Err(why.clone()) } else { Ok(offset) },
             start: (index != n % 3).then_some(n as i64),
             stable: (index != n % 5).then_some(3),
-            marks: vec![
-                Mark {
-                    at: Time(9),
-                    offset
-                };
-                n % 2
-            ],
+            marks: vec![Mark { at: Time(9), offset }; n % 2],
         };
         let retention = Retention {
             time: Some(Duration::from_millis(1500)),
             bytes: Some(u64::MAX),
             compacted: n > 3,
         };
-        let broker = Broker {
-            id: 2,
-            address: "b:9092".into(),
-            trouble: (n > 4).then(|| why.clone()),
-        };
-        let cluster = Cluster {
-            brokers: vec![broker],
-            unlisted: (n == 1).then(|| why.clone()),
-        };
+        let broker =
+            Broker { id: 2, address: "b:9092".into(), trouble: (n > 4).then(|| why.clone()) };
+        let cluster = Cluster { brokers: vec![broker], unlisted: (n == 1).then(|| why.clone()) };
         let mut groups = vec![
             GroupSample {
                 id: "".into(),
@@ -135,11 +100,7 @@ fn every_field() -> Vec<Sample> {
         Sample {
             // Far enough apart for several chapters.
             at: Time(1_800_000_000_000 + n as i64 * 200_000),
-            cluster: if n == 6 {
-                Err(why.clone())
-            } else {
-                Ok(Arc::new(cluster))
-            },
+            cluster: if n == 6 { Err(why.clone()) } else { Ok(Arc::new(cluster)) },
             groups,
             topics: vec![
                 TopicSample {
@@ -162,24 +123,17 @@ fn every_field() -> Vec<Sample> {
 }
 
 fn simulated(demo: &str, minutes: u64) -> Vec<Sample> {
-    let (mut simulation, _) = Demo::named(demo)
-        .unwrap()
-        .start(Time(1 << 40), Duration::from_secs(5));
-    simulation
-        .watch(Duration::from_secs(60 * minutes), Duration::from_secs(2))
-        .collect()
+    let (mut simulation, _) =
+        Demo::named(demo).unwrap().start(Time(1 << 40), Duration::from_secs(5));
+    simulation.watch(Duration::from_secs(60 * minutes), Duration::from_secs(2)).collect()
 }
 
 /// The file, and where each sample ends in it.
 fn record(samples: &[Sample]) -> (Vec<u8>, Vec<usize>) {
     let mut file = Vec::new();
     let mut writer = Writer::new(&mut file, &origin()).unwrap();
-    let mut write = |sample| {
-        writer
-            .write(sample)
-            .map(|()| writer.bytes_written() as usize)
-            .unwrap()
-    };
+    let mut write =
+        |sample| writer.write(sample).map(|()| writer.bytes_written() as usize).unwrap();
     let ends = samples.iter().map(&mut write).collect();
     writer.finish().unwrap();
     (file, ends)
@@ -192,10 +146,7 @@ fn replay(file: &[u8]) -> Result<(Vec<Sample>, Origin)> {
 }
 
 fn refusal(file: &[u8]) -> String {
-    format!(
-        "{:#}",
-        replay(file).map(|(samples, _)| samples.len()).unwrap_err()
-    )
+    format!("{:#}", replay(file).map(|(samples, _)| samples.len()).unwrap_err())
 }
 
 #[test]
@@ -226,10 +177,7 @@ fn a_file_cut_anywhere_opens_up_to_its_last_whole_sample() {
         let zero_filled = [&file[..length], &[0; 4096]].concat();
         // Zeros that happen to be the missing bytes make one more frame whole.
         let restored = file[length] == 0;
-        for cut in [&file[..length], &zero_filled]
-            .into_iter()
-            .take(if restored { 1 } else { 2 })
-        {
+        for cut in [&file[..length], &zero_filled].into_iter().take(if restored { 1 } else { 2 }) {
             let (read, origin) = replay(cut).unwrap();
             assert_eq!(read, samples[..whole]);
             assert!(origin.notes[1].raw().contains("cut short"));
@@ -246,10 +194,7 @@ fn a_full_disk_keeps_the_whole_samples() {
     let room = record(&samples).1[3] + 20;
     let mut disk = vec![0; room];
     let mut writer = Writer::new(io::Cursor::new(&mut disk[..]), &origin()).unwrap();
-    let written = samples
-        .iter()
-        .take_while(|sample| writer.write(sample).is_ok())
-        .count();
+    let written = samples.iter().take_while(|sample| writer.write(sample).is_ok()).count();
     assert_eq!(written, 4);
     assert_eq!(replay(&disk).unwrap().0, samples[..4]);
 }
@@ -291,10 +236,7 @@ fn mutated_frames_are_read_or_refused_without_a_panic() {
     let mut parts = Vec::new();
     while let Some(frame) = unpacker.next().unwrap() {
         if let Frame::Sample(s) = frame {
-            parts.push((
-                s.opens_chapter,
-                [s.entries, s.gaps, s.changes].map(<[u8]>::to_vec),
-            ));
+            parts.push((s.opens_chapter, [s.entries, s.gaps, s.changes].map(<[u8]>::to_vec)));
         }
     }
     let rounds = std::env::var("WHYLAG_FUZZ_ROUNDS").map_or(4000, |n| n.parse().unwrap());
@@ -305,25 +247,12 @@ fn mutated_frames_are_read_or_refused_without_a_panic() {
         for _ in 0..rng.usize(1..4) {
             let bytes = &mut parts[rng.usize(..4)].1[rng.usize(..3)];
             let at = rng.usize(..=bytes.len());
-            let new = [
-                vec![],
-                vec![rng.u8(..)],
-                vec![rng.u8(..4)],
-                vec![0xff; rng.usize(..10)],
-            ];
-            bytes.splice(
-                at..bytes.len().min(at + rng.usize(..2)),
-                new[rng.usize(..4)].clone(),
-            );
+            let new = [vec![], vec![rng.u8(..)], vec![rng.u8(..4)], vec![0xff; rng.usize(..10)]];
+            bytes.splice(at..bytes.len().min(at + rng.usize(..2)), new[rng.usize(..4)].clone());
         }
         let mut file = opening.clone();
         for (opens_chapter, [entries, gaps, changes]) in &parts {
-            let sample = wire::Sample {
-                opens_chapter: *opens_chapter,
-                entries,
-                gaps,
-                changes,
-            };
+            let sample = wire::Sample { opens_chapter: *opens_chapter, entries, gaps, changes };
             file.extend(packer.pack(&Frame::Sample(sample)).unwrap());
         }
         read += u64::from(replay(&file).is_ok());
@@ -338,14 +267,9 @@ fn a_small_file_cannot_unpack_to_a_huge_one() {
     (0..100).for_each(|_| zeros.write_all(&[1; 1 << 20]).unwrap());
     let unsized_frame = zeros.finish().unwrap();
     let length = unsized_frame.len() as u32;
-    let file = [
-        &opening[..],
-        &length.to_le_bytes(),
-        &(!length).to_le_bytes(),
-        &unsized_frame,
-        b"x",
-    ]
-    .concat();
+    let file =
+        [&opening[..], &length.to_le_bytes(), &(!length).to_le_bytes(), &unsized_frame, b"x"]
+            .concat();
     assert!(refusal(&file).contains("damaged"));
 
     // One topic of 100,000 partitions, named half a million times in one sample.
@@ -361,38 +285,20 @@ fn a_small_file_cannot_unpack_to_a_huge_one() {
         retention: None,
         partitions: Ok((0..100_000).map(partition).collect()),
     };
-    let cluster = wire::Cluster {
-        brokers: Vec::new(),
-        unlisted: None,
-    };
+    let cluster = wire::Cluster { brokers: Vec::new(), unlisted: None };
     let mut entries = Vec::new();
-    for entry in [
-        wire::Entry::Cluster(Ok(cluster)),
-        wire::Entry::Text("t"),
-        wire::Entry::Topic(topic),
-    ] {
+    for entry in
+        [wire::Entry::Cluster(Ok(cluster)), wire::Entry::Text("t"), wire::Entry::Topic(topic)]
+    {
         append(&mut entries, &entry);
     }
     let mut numbers = CellWriter::default();
-    let values = [1, 0, 0, 500_000, 0]
-        .into_iter()
-        .chain(vec![0; 500_000])
-        .chain([2]);
-    values
-        .chain(vec![0; 5_000_000])
-        .for_each(|value| numbers.put(&mut Cell::default(), value));
+    let values = [1, 0, 0, 500_000, 0].into_iter().chain(vec![0; 500_000]).chain([2]);
+    values.chain(vec![0; 5_000_000]).for_each(|value| numbers.put(&mut Cell::default(), value));
     let (gaps, changes) = numbers.finish();
-    let sample = wire::Sample {
-        opens_chapter: true,
-        entries: &entries,
-        gaps: &gaps,
-        changes: &changes,
-    };
-    let file = [
-        opening,
-        Packer::default().pack(&Frame::Sample(sample)).unwrap(),
-    ]
-    .concat();
+    let sample =
+        wire::Sample { opens_chapter: true, entries: &entries, gaps: &gaps, changes: &changes };
+    let file = [opening, Packer::default().pack(&Frame::Sample(sample)).unwrap()].concat();
     assert!(refusal(&file).contains("more than whylag ever writes"));
 }
 
@@ -406,11 +312,7 @@ fn memory_holds_the_last_stretch_within_its_bounds() {
             assert!(recent.bytes() <= max_bytes);
         }
         let mut file = Vec::new();
-        recent
-            .snapshot()
-            .unwrap()
-            .write(&origin(), &mut file)
-            .unwrap();
+        recent.snapshot().unwrap().write(&origin(), &mut file).unwrap();
         let (read, read_origin) = replay(&file).unwrap();
         assert!(samples.ends_with(&read) && read_origin == origin());
         read[read.len() - 1].at.since(read[0].at).as_secs()

@@ -144,10 +144,7 @@ impl Table {
 
     fn member(&self, member: wire::Member) -> Result<Member> {
         let held = |held: wire::Partitions| {
-            Ok(TopicPartitions {
-                topic: self.text(held.topic)?,
-                partitions: held.indexes,
-            })
+            Ok(TopicPartitions { topic: self.text(held.topic)?, partitions: held.indexes })
         };
         let subscription = (member.subscription).map(|all| each(all, |topic| self.text(topic)));
         Ok(Member {
@@ -183,10 +180,7 @@ impl Table {
     }
 
     fn partition(&self, partition: wire::Partition) -> Result<PartitionSample> {
-        let mark = |(at, offset)| Mark {
-            at: Time(at),
-            offset,
-        };
+        let mark = |(at, offset)| Mark { at: Time(at), offset };
         Ok(PartitionSample {
             index: partition.index,
             leader: match partition.leader {

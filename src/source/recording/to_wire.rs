@@ -78,11 +78,7 @@ impl Table {
     }
 
     fn broker(&mut self, broker: &Broker) -> wire::Broker {
-        let Broker {
-            id,
-            address,
-            trouble,
-        } = broker;
+        let Broker { id, address, trouble } = broker;
         wire::Broker {
             id: *id,
             address: self.text(address),
@@ -92,13 +88,7 @@ impl Table {
 
     pub fn description(&mut self, description: &Reading<impl AsRef<Description>>) -> Ref {
         let description = self.reading(description, |table, description| {
-            let Description {
-                kind,
-                state,
-                assignor,
-                members,
-                roster,
-            } = description.as_ref();
+            let Description { kind, state, assignor, members, roster } = description.as_ref();
             wire::Description {
                 kind: match kind {
                     GroupKind::Classic => wire::GroupKind::Classic,
@@ -130,16 +120,8 @@ impl Table {
     }
 
     fn member(&mut self, member: &Member) -> wire::Member {
-        let Member {
-            id,
-            instance_id,
-            client_id,
-            host,
-            subscription,
-            assignment,
-            generation,
-            rack,
-        } = member;
+        let Member { id, instance_id, client_id, host, subscription, assignment, generation, rack } =
+            member;
         let mut held = |TopicPartitions { topic, partitions }: &TopicPartitions| wire::Partitions {
             topic: self.text(topic),
             indexes: partitions.clone(),
@@ -169,23 +151,10 @@ impl Table {
     }
 
     pub fn topic(&mut self, topic: &TopicSample) -> Ref {
-        let TopicSample {
-            name,
-            id,
-            retention,
-            partitions,
-        } = topic;
+        let TopicSample { name, id, retention, partitions } = topic;
         let retention = retention.map(|retention| {
-            let Retention {
-                time,
-                bytes,
-                compacted,
-            } = retention;
-            wire::Retention {
-                time,
-                bytes,
-                compacted,
-            }
+            let Retention { time, bytes, compacted } = retention;
+            wire::Retention { time, bytes, compacted }
         });
         let topic = wire::Topic {
             name: self.text(name),
@@ -200,14 +169,7 @@ impl Table {
 
     fn partition(&mut self, partition: &PartitionSample) -> wire::Partition {
         // The offsets go into cells.
-        let PartitionSample {
-            index,
-            leader,
-            end,
-            start: _,
-            stable: _,
-            marks,
-        } = partition;
+        let PartitionSample { index, leader, end, start: _, stable: _, marks } = partition;
         wire::Partition {
             index: *index,
             leader: match *leader {

@@ -17,11 +17,7 @@ pub struct Writer<W> {
 
 impl<W: Write> Writer<W> {
     pub fn new(out: W, origin: &Origin) -> Result<Self> {
-        let mut writer = Self {
-            out,
-            encoder: Encoder::default(),
-            bytes: 0,
-        };
+        let mut writer = Self { out, encoder: Encoder::default(), bytes: 0 };
         writer.send(&frames::opening(origin)?)?;
         Ok(writer)
     }

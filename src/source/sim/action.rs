@@ -182,16 +182,8 @@ impl Action {
     /// deploy is nothing but these.
     pub fn sequels(&self, running: &[usize]) -> Vec<(Duration, Self)> {
         match self {
-            Self::Leave {
-                group,
-                member,
-                back_after: Some(pause),
-            }
-            | Self::Crash {
-                group,
-                member,
-                back_after: Some(pause),
-            } => {
+            Self::Leave { group, member, back_after: Some(pause) }
+            | Self::Crash { group, member, back_after: Some(pause) } => {
                 let (group, member) = (group.clone(), *member);
                 vec![(*pause, Self::Join { group, member })]
             }
@@ -273,9 +265,7 @@ impl Agenda {
 
     /// The next action that is due by `now`.
     pub fn pop_due(&mut self, now: Duration) -> Option<Action> {
-        let timed = (self.queue.first_entry())
-            .filter(|next| next.get().at <= now)?
-            .remove();
+        let timed = (self.queue.first_entry()).filter(|next| next.get().at <= now)?.remove();
         if let Some(every) = timed.every.filter(|every| !every.is_zero()) {
             let mut again = timed.clone();
             again.at += every;

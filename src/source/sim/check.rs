@@ -24,10 +24,7 @@ pub struct Flaw {
 
 impl Flaw {
     pub fn unless(fine: bool, key: &str, message: impl Display) -> Result<(), Self> {
-        fine.then_some(()).ok_or_else(|| Self {
-            path: key.into(),
-            message: message.to_string(),
-        })
+        fine.then_some(()).ok_or_else(|| Self { path: key.into(), message: message.to_string() })
     }
 
     pub fn unless_within<T>(key: &str, value: T, range: RangeInclusive<T>) -> Result<(), Self>
@@ -103,11 +100,7 @@ fn check_name(name: &str, is_new: bool) -> Result<(), Flaw> {
 fn at_least(key: &str, span: Option<Duration>, millis: u64) -> Result<(), Flaw> {
     let least = Duration::from_millis(millis);
     let fine = span.is_none_or(|span| span >= least);
-    Flaw::unless(
-        fine,
-        key,
-        format_args!("`{key}` must be at least {least:?}"),
-    )
+    Flaw::unless(fine, key, format_args!("`{key}` must be at least {least:?}"))
 }
 
 fn check_speed(speed: f64) -> Result<(), Flaw> {

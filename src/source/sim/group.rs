@@ -185,11 +185,7 @@ impl Group {
         let slots = self.reads.entry(topic).or_default();
         for partition in slots.len()..topics[topic].logs.len() {
             slots.push(self.slots.len());
-            self.slots.push(Slot {
-                topic,
-                partition,
-                ..Slot::default()
-            });
+            self.slots.push(Slot { topic, partition, ..Slot::default() });
         }
     }
 
@@ -204,11 +200,7 @@ impl Group {
             let mut read = 0;
             for consumer in &mut self.consumers {
                 consumer.work(desk, seconds);
-                read += if consumer.seated {
-                    consumer.held.len()
-                } else {
-                    0
-                };
+                read += if consumer.seated { consumer.held.len() } else { 0 };
             }
             self.tally.paused += self.wanted.saturating_sub(read) as f64 * seconds;
             if self.state.is_rebalancing() {

@@ -36,14 +36,10 @@ impl Group {
                     (self.spec.overrides.iter_mut()).for_each(|own| own.speed = None);
                 }
             }
-            Action::Subscribe {
-                member,
-                topics: names,
-                ..
-            } => self.subscribe(*member, names, topics, now),
-            Action::Poison {
-                topic, partition, ..
-            } => {
+            Action::Subscribe { member, topics: names, .. } => {
+                self.subscribe(*member, names, topics, now)
+            }
+            Action::Poison { topic, partition, .. } => {
                 let slots = find_topic(topics, topic).and_then(|topic| self.reads.get(&topic));
                 if let Some(&slot) = slots.and_then(|slots| slots.get(*partition)) {
                     let slot = &mut self.slots[slot];

@@ -50,13 +50,7 @@ impl Group {
             let uuid = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]);
             format!("{}-{}", consumer.name, uuid.join("-")).into()
         };
-        Seat {
-            id,
-            consumer: number,
-            topics: consumer.topics.clone(),
-            beat: now,
-            ..Seat::default()
-        }
+        Seat { id, consumer: number, topics: consumer.topics.clone(), beat: now, ..Seat::default() }
     }
 
     fn join(&mut self, number: usize, topics: &mut [Topic], now: Millis) {

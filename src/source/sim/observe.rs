@@ -42,11 +42,7 @@ impl Group {
         let (kind, assignor, shown) = match self.spec.protocol {
             Protocol::Classic | Protocol::Assign => (GroupKind::Classic, assignor, stable),
             Protocol::Consumer => (GroupKind::Consumer, assignor, true),
-            Protocol::Connect => (
-                GroupKind::Coordination("connect".into()),
-                "sessioned",
-                stable,
-            ),
+            Protocol::Connect => (GroupKind::Coordination("connect".into()), "sessioned", stable),
             Protocol::SchemaRegistry => (GroupKind::Coordination("sr".into()), "v0", stable),
         };
         let member = |seat| self.describe_member(seat, topics);

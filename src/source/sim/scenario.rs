@@ -22,12 +22,7 @@ pub struct Scenario {
 
 impl Default for Scenario {
     fn default() -> Self {
-        Self {
-            brokers: 3,
-            topics: Vec::new(),
-            groups: Vec::new(),
-            actions: Vec::new(),
-        }
+        Self { brokers: 3, topics: Vec::new(), groups: Vec::new(), actions: Vec::new() }
     }
 }
 

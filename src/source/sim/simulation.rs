@@ -130,10 +130,7 @@ impl Simulation {
             address: format!("kafka-{id}:9092").into(),
             trouble: None,
         };
-        self.cluster = Arc::new(Cluster {
-            brokers: live.map(broker).collect(),
-            unlisted: None,
-        });
+        self.cluster = Arc::new(Cluster { brokers: live.map(broker).collect(), unlisted: None });
     }
 
     /// What a poll would see now. Advance between two of them.

@@ -120,10 +120,7 @@ fn only_some_clients_send_generations() {
     for (settings, sent) in [
         ("client = 'java'", true),
         ("client = 'librdkafka'", false),
-        (
-            "client = 'librdkafka'\nassignor = 'cooperative-sticky'",
-            true,
-        ),
+        ("client = 'librdkafka'\nassignor = 'cooperative-sticky'", true),
         ("protocol = 'consumer'", false),
     ] {
         let description = described(&mut simulate("", settings));
@@ -140,10 +137,7 @@ fn a_crash_repeats_the_uncommitted_work_after_the_session_timeout() {
     assert_eq!((silent.state, silent.unread), (GroupState::Stable, 6));
     simulation.advance(seconds(20));
     let truth = simulation.truth("g").unwrap();
-    assert_eq!(
-        (truth.unread, truth.tally.duplicates),
-        (0, uncommitted as u64)
-    );
+    assert_eq!((truth.unread, truth.tally.duplicates), (0, uncommitted as u64));
 }
 
 #[test]

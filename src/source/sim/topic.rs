@@ -64,9 +64,7 @@ impl Topic {
             let leader = replicas.find(|&broker| brokers[broker] != BrokerState::Down);
             log.leader = match leader {
                 Some(broker) => Leader::Broker(broker as BrokerId + 1),
-                None => Leader::Missing {
-                    replica: Some(replica(0) as BrokerId + 1),
-                },
+                None => Leader::Missing { replica: Some(replica(0) as BrokerId + 1) },
             };
             log.throttle = match leader.map(|broker| brokers[broker]) {
                 Some(BrokerState::Throttled(rate)) => Some(rate),
@@ -135,8 +133,7 @@ impl Topic {
             }
             Action::AddPartitions { total, .. } => {
                 self.spec.partitions = self.spec.partitions.max(*total);
-                self.logs
-                    .resize(self.spec.partitions, Log::filled(now, 0, 0));
+                self.logs.resize(self.spec.partitions, Log::filled(now, 0, 0));
             }
             Action::RecreateTopic { .. } => {
                 self.spec.history = Duration::ZERO;

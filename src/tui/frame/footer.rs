@@ -40,10 +40,7 @@ pub fn prompt(input: &Input, area: &mut Rect, buf: &mut Buffer) {
     let typed = Line::from(vec![
         Span::styled("/", theme::KEY),
         text::shorten(&super::inert(&before), usize::from(row.width) / 2).into(),
-        Span::styled(
-            super::inert(&rest.next().unwrap_or(' ').to_string()),
-            theme::SELECTED,
-        ),
+        Span::styled(super::inert(&rest.next().unwrap_or(' ').to_string()), theme::SELECTED),
         super::inert(rest.collect::<String>().as_str()).into(),
     ]);
     let hints = [hint("enter", "keep"), hint("esc", "clear")];
@@ -52,37 +49,24 @@ pub fn prompt(input: &Input, area: &mut Rect, buf: &mut Buffer) {
 
 pub fn notice(notice: &Name, area: &mut Rect, buf: &mut Buffer) {
     let width = usize::from(area.width).saturating_sub(2);
-    let lines = text::hang(
-        Span::styled("» ", theme::KEY),
-        &notice.printable(),
-        theme::STRONG,
-        width,
-    );
+    let lines =
+        text::hang(Span::styled("» ", theme::KEY), &notice.printable(), theme::STRONG, width);
     let lines = text::limit(lines, 3);
     let room = inset(take_bottom(area, lines.len()), 1);
     paint::put_lines(lines, room, buf);
 }
 
 pub fn scrub_bar(store: &Store, area: &mut Rect, buf: &mut Buffer) {
-    let (true, Some((from, to)), Some(at)) = (
-        store.cursor().is_paused(),
-        store.history().range(),
-        store.time(),
-    ) else {
+    let (true, Some((from, to)), Some(at)) =
+        (store.cursor().is_paused(), store.history().range(), store.time())
+    else {
         return;
     };
     let mut row = inset(take_bottom(area, 1), 1);
     let start = theme::muted(format!("{from} "));
-    paint::put(
-        start.clone().into(),
-        take_left(&mut row, start.width()),
-        buf,
-    );
+    paint::put(start.clone().into(), take_left(&mut row, start.width()), buf);
     let back = format!("-{}", figures::span(to.since(at)));
-    let end = [
-        theme::muted(format!(" {to} ")),
-        Span::styled(format!("{back:>7}"), theme::WARNING),
-    ];
+    let end = [theme::muted(format!(" {to} ")), Span::styled(format!("{back:>7}"), theme::WARNING)];
     let length = usize::from(row.width).saturating_sub(end.iter().map(Span::width).sum());
     let knob = Period { from, to }.column(at, length).unwrap_or(0);
     let mut line = Line::from(vec![

@@ -26,9 +26,7 @@ pub fn draw(store: &Store, trail: &Trail, area: &mut Rect, buf: &mut Buffer) {
 fn breadcrumbs(store: &Store, trail: &Trail, room: usize) -> Line<'static> {
     let mut line = Line::from(Span::styled(" whylag ", theme::KEY));
     let mut room = room.saturating_sub(line.width() + 1);
-    let crumbs = [store.origin.label.to_string()]
-        .into_iter()
-        .chain(trail.crumbs());
+    let crumbs = [store.origin.label.to_string()].into_iter().chain(trail.crumbs());
     let mut spans = Vec::new();
     for crumb in crumbs.rev() {
         let (style, separator) = match spans.is_empty() {
@@ -60,10 +58,9 @@ fn status(store: &Store, group: Option<&Name>) -> Line<'static> {
     };
     let mut line = Line::default();
     line.extend(source.map(|(name, style)| Span::styled(format!("{name} "), style.bold())));
-    for (shown, name, style) in [
-        (stale, "STALE", theme::UNKNOWN),
-        (paused, "PAUSED", theme::WARNING),
-    ] {
+    for (shown, name, style) in
+        [(stale, "STALE", theme::UNKNOWN), (paused, "PAUSED", theme::WARNING)]
+    {
         if shown {
             line.extend([theme::badge(name, style), " ".into()]);
         }
@@ -86,13 +83,9 @@ fn status(store: &Store, group: Option<&Name>) -> Line<'static> {
 /// Of the group in view, or from the newest reading to the oldest: quiet groups are read seldom.
 fn age(store: &Store, group: Option<&Name>, newest: Time) -> String {
     let overview = store.overview();
-    let shown = overview
-        .iter()
-        .filter(|row| group.map_or(row.problem.is_none(), |id| row.id == *id));
-    let oldest = shown
-        .filter_map(|row| Some(row.pulse?.at))
-        .min()
-        .unwrap_or(newest);
+    let shown =
+        overview.iter().filter(|row| group.map_or(row.problem.is_none(), |id| row.id == *id));
+    let oldest = shown.filter_map(|row| Some(row.pulse?.at)).min().unwrap_or(newest);
     let [least, most] = [newest, oldest].map(|read| figures::span(store.age(read)));
     match group.is_some() || least == most {
         true => most,
@@ -101,11 +94,7 @@ fn age(store: &Store, group: Option<&Name>, newest: Time) -> String {
 }
 
 fn alerts(store: &Store, place: Place, width: usize, most: usize) -> Vec<Line<'static>> {
-    let mut alerts = Vec::from_iter(
-        store
-            .outage()
-            .map(|why| format!("No broker answers: {why}")),
-    );
+    let mut alerts = Vec::from_iter(store.outage().map(|why| format!("No broker answers: {why}")));
     if place == Place::Groups {
         alerts.extend(store.blind_spots());
     }
@@ -119,10 +108,8 @@ fn alerts(store: &Store, place: Place, width: usize, most: usize) -> Vec<Line<'s
         // A note may hold a command, so only the first is ever shown in part.
         let next = paragraph(alert);
         if index > 0 && lines.len() + next.len() > most {
-            let more = format!(
-                "  and {} more, at the end of a group's details",
-                alerts.len() - index
-            );
+            let more =
+                format!("  and {} more, at the end of a group's details", alerts.len() - index);
             lines.push(theme::muted(more).into());
             break;
         }

@@ -27,20 +27,13 @@ fn open(title: &str, lines: usize, page: Rect, buf: &mut Buffer) -> (Rect, Rect)
     let height = (lines + 2).min(page.height.into()) as u16;
     let area = page.centered(Constraint::Max(WIDEST), Constraint::Length(height));
     Clear.render(area, buf);
-    (
-        area,
-        paint::panel(theme::strong(title).into(), theme::ACCENT, area, buf),
-    )
+    (area, paint::panel(theme::strong(title).into(), theme::ACCENT, area, buf))
 }
 
 pub fn help(keys: &[Key], top: &mut usize, page: Rect, buf: &mut Buffer) {
     let has_legend = page.width >= WIDEST;
     let width = text_width(page) - if has_legend { LEGEND_WIDTH } else { 0 };
-    let widest = keys
-        .iter()
-        .map(|key| key.name.chars().count())
-        .max()
-        .unwrap_or(0);
+    let widest = keys.iter().map(|key| key.name.chars().count()).max().unwrap_or(0);
     let entry = |key: &Key| {
         let name = Span::styled(format!("{:>widest$}  ", key.name), theme::KEY);
         text::hang(name, &key.help, theme::PLAIN, width - 1)
@@ -56,10 +49,7 @@ pub fn help(keys: &[Key], top: &mut usize, page: Rect, buf: &mut Buffer) {
 fn legend() -> Vec<Line<'static>> {
     use Health::{Critical, Healthy, Info, Silenced, TooEarly, Unknown, Warning};
     let verdict = |(health, meaning): (Health, &str)| {
-        Line::from(vec![
-            theme::mark(health),
-            theme::muted(format!(" {meaning}")),
-        ])
+        Line::from(vec![theme::mark(health), theme::muted(format!(" {meaning}"))])
     };
     let verdicts = [
         (Critical, "critical"),
@@ -98,24 +88,14 @@ pub fn popup(shown: &mut OpenPopup, page: Rect, buf: &mut Buffer) {
             true => ("▶ ", theme::SELECTED),
             false => ("  ", theme::PLAIN),
         };
-        Line::from(vec![
-            Span::styled(pointer, theme::KEY),
-            Span::styled(inert(choice), style),
-        ])
+        Line::from(vec![Span::styled(pointer, theme::KEY), Span::styled(inert(choice), style)])
     }));
     let (area, room) = open(&inert(&popup.title), lines.len(), page, buf);
     let (hints, more) = if popup.choices.is_empty() {
-        (
-            vec![hint("enter", "close")],
-            paint::scroll(lines, position, room, buf),
-        )
+        (vec![hint("enter", "close")], paint::scroll(lines, position, room, buf))
     } else {
         let mut top = (first_choice + *position + 1).saturating_sub(room.height.into());
-        let hints = vec![
-            hint("↑↓", "move"),
-            hint("enter", "choose"),
-            hint("esc", "cancel"),
-        ];
+        let hints = vec![hint("↑↓", "move"), hint("enter", "choose"), hint("esc", "cancel")];
         (hints, paint::scroll(lines, &mut top, room, buf))
     };
     let hints = text::join(hints, 2, room.width.into());

@@ -16,9 +16,7 @@ pub const SURPLUS: &str = "»";
 /// How many of `steps` a value fills. Anything above zero fills one.
 pub fn share(value: f64, most: f64, steps: usize) -> usize {
     if value > 0.0 && most > 0.0 {
-        ((value / most * steps as f64).round() as usize)
-            .max(1)
-            .min(steps)
+        ((value / most * steps as f64).round() as usize).max(1).min(steps)
     } else {
         0
     }
@@ -55,10 +53,7 @@ pub fn load(arriving: f64, handled: f64, most: f64, width: usize) -> Line<'stati
     }
     Line::from(vec![
         Span::styled(SOLID.repeat(done.min(wanted)), theme::ACCENT),
-        Span::styled(
-            SHORTFALL.repeat(wanted.saturating_sub(done)),
-            theme::WARNING,
-        ),
+        Span::styled(SHORTFALL.repeat(wanted.saturating_sub(done)), theme::WARNING),
         Span::styled(SURPLUS.repeat(done.saturating_sub(wanted)), theme::GOOD),
     ])
 }

@@ -34,9 +34,7 @@ pub fn caption(left: Line, right: Line, border: Rect, buf: &mut Buffer) {
         };
         match line.width() {
             0 => Line::default(),
-            _ => (Line::from(" ").into_iter().chain(line).chain([" ".into()]))
-                .map(plain)
-                .collect(),
+            _ => (Line::from(" ").into_iter().chain(line).chain([" ".into()])).map(plain).collect(),
         }
     };
     ends(pad(left), pad(right), inset(border, 1), buf);
@@ -114,9 +112,5 @@ pub fn placeholder(message: &str, mut area: Rect, buf: &mut Buffer) {
     let lines = text::wrap(message, usize::from(area.width).min(64));
     let above = usize::from(area.height).saturating_sub(lines.len()) / 2;
     take_top(&mut area, above);
-    put_lines(
-        lines.into_iter().map(|l| Line::from(l).centered()),
-        area,
-        buf,
-    );
+    put_lines(lines.into_iter().map(|l| Line::from(l).centered()), area, buf);
 }

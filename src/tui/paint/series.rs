@@ -67,10 +67,7 @@ mod tests {
     fn sparse_pulses_are_joined_and_gaps_are_not() {
         let pulse = |second: i64, lag, after_gap| Pulse {
             at: Time(second * 1000),
-            flow: Flow {
-                lag: Some(lag),
-                ..Flow::default()
-            },
+            flow: Flow { lag: Some(lag), ..Flow::default() },
             after_gap,
             ..Pulse::default()
         };

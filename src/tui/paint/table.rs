@@ -119,9 +119,7 @@ impl<T> Table<'_, T> {
             }
         };
         let heading = |title: &str| Line::from(theme::muted(title));
-        cells(0, heading(&format!("  {}", self.title)), &|column, _| {
-            heading(column.title)
-        });
+        cells(0, heading(&format!("  {}", self.title)), &|column, _| heading(column.title));
         for (index, (item, name)) in shown.iter().zip(names).enumerate() {
             let name = Line::from(vec![(self.mark)(item), " ".into(), name.into()]);
             cells(index + 1, name, &|column, width| (column.cell)(item, width));

@@ -41,9 +41,7 @@ pub fn clip(mut line: Line, width: usize) -> Line {
 pub fn first_clauses(text: &str, width: usize) -> &str {
     let ends = [": ", ", ", "; ", ". "].map(|mark| text.match_indices(mark).map(|found| found.0));
     let ends = ends.into_iter().flatten().chain([text.len()]);
-    ends.filter(|&end| text[..end].width() <= width)
-        .max()
-        .map_or(text, |end| &text[..end])
+    ends.filter(|&end| text[..end].width() <= width).max().map_or(text, |end| &text[..end])
 }
 
 /// Cuts the middle out of a name, since names tend to differ at their ends.

@@ -60,10 +60,7 @@ pub fn lag(flow: &Flow) -> Line<'static> {
         Pace::Draining => " ↓",
         Pace::Unknown | Pace::KeepingUp | Pace::Holding => "  ",
     };
-    Line::from(vec![
-        lag_count(flow),
-        Span::styled(arrow, pace_style(flow.pace)),
-    ])
+    Line::from(vec![lag_count(flow), Span::styled(arrow, pace_style(flow.pace))])
 }
 
 pub fn trend(flow: &Flow) -> Span<'static> {
@@ -89,9 +86,7 @@ pub fn catch_up(catch_up: CatchUp) -> Span<'static> {
 
 /// The top of a lag chart.
 pub fn lag_scale(values: &[Option<f64>], flow: &Flow) -> f64 {
-    series::highest(values)
-        .max(flow.in_rate.unwrap_or(0.0) * NORMAL_LAG)
-        .max(10.0)
+    series::highest(values).max(flow.in_rate.unwrap_or(0.0) * NORMAL_LAG).max(10.0)
 }
 
 /// The lag of the minutes before `to`.
@@ -119,21 +114,14 @@ pub fn load(flow: &Flow, most: f64, width: usize) -> Line<'static> {
 
 /// The scale of [`load`] bars.
 pub fn load_scale<'a>(flows: impl Iterator<Item = &'a Flow>) -> f64 {
-    let rates = |flow: &Flow| {
-        [
-            flow.in_rate,
-            flow.out_rate.filter(|_| flow.pace == Pace::Draining),
-        ]
-    };
+    let rates = |flow: &Flow| [flow.in_rate, flow.out_rate.filter(|_| flow.pace == Pace::Draining)];
     flows.flat_map(rates).flatten().fold(0.0, f64::max)
 }
 
 /// Old figures lose their colour.
 pub fn fade(mut line: Line<'static>, stale: bool) -> Line<'static> {
     if stale {
-        line.spans
-            .iter_mut()
-            .for_each(|span| span.style = theme::MUTED);
+        line.spans.iter_mut().for_each(|span| span.style = theme::MUTED);
     }
     line
 }

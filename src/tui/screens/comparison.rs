@@ -37,12 +37,7 @@ pub fn lines(
 
     let all = || today.members.iter().chain(&plan.members);
     let most = all().map(|member| member.load).fold(0.0, f64::max);
-    let digits = all()
-        .map(|member| member.partitions)
-        .max()
-        .unwrap_or(0)
-        .to_string()
-        .len();
+    let digits = all().map(|member| member.partitions).max().unwrap_or(0).to_string().len();
     let bar_width = side.saturating_sub(digits + 1 + FIGURE);
     let share = |share: Option<&Share>| match share {
         None => theme::muted(format!("{:>digits$}", "-")).into(),
@@ -61,9 +56,8 @@ pub fn lines(
     let members =
         by_name(today, plan, most_members).unwrap_or_else(|| by_rank(today, plan, most_members));
     let names: Vec<&str> = members.iter().map(|member| member.0.as_str()).collect();
-    for (name, (_, [before, after])) in text::shorten_all(&names, label_width)
-        .into_iter()
-        .zip(&members)
+    for (name, (_, [before, after])) in
+        text::shorten_all(&names, label_width).into_iter().zip(&members)
     {
         lines.push(row(name.into(), share(*before), share(*after)));
     }
@@ -75,22 +69,10 @@ pub fn lines(
     };
     let peak = |plan: &Plan, style: ratatui::style::Style| {
         let idle = (plan.idle > 0).then(|| theme::muted(format!(", {} idle", plan.idle)));
-        Line::from_iter(
-            [Span::styled(plan.peak.to_string(), style.bold())]
-                .into_iter()
-                .chain(idle),
-        )
+        Line::from_iter([Span::styled(plan.peak.to_string(), style.bold())].into_iter().chain(idle))
     };
-    lines.push(row(
-        heading("peak load"),
-        peak(today, theme::PLAIN),
-        peak(plan, peak_style),
-    ));
-    lines.push(row(
-        heading("backlog gone"),
-        catch_up(today),
-        catch_up(plan),
-    ));
+    lines.push(row(heading("peak load"), peak(today, theme::PLAIN), peak(plan, peak_style)));
+    lines.push(row(heading("backlog gone"), catch_up(today), catch_up(plan)));
     let rebalance = plan.rebalance.as_ref().map_or("none".into(), |rebalance| {
         let [moved, paused] =
             [rebalance.moved, rebalance.paused].map(|count| figures::exact(count as u64));
@@ -116,16 +98,9 @@ fn by_name<'a>(today: &'a Plan, plan: &'a Plan, most: usize) -> Option<Vec<Row<'
     }
     let find =
         |plan: &'a Plan, wanted: &Share| plan.members.iter().find(|member| member.id == wanted.id);
-    let newcomers = plan
-        .members
-        .iter()
-        .filter(|member| find(today, member).is_none());
-    let row = |member: &Share| {
-        (
-            member.label.to_string(),
-            [find(today, member), find(plan, member)],
-        )
-    };
+    let newcomers = plan.members.iter().filter(|member| find(today, member).is_none());
+    let row =
+        |member: &Share| (member.label.to_string(), [find(today, member), find(plan, member)]);
     Some(today.members.iter().chain(newcomers).map(row).collect())
 }
 
@@ -133,11 +108,7 @@ fn by_name<'a>(today: &'a Plan, plan: &'a Plan, most: usize) -> Option<Vec<Row<'
 fn by_rank<'a>(today: &'a Plan, plan: &'a Plan, rows: usize) -> Vec<Row<'a>> {
     let ranked = [today, plan].map(|plan| {
         let mut members: Vec<&Share> = plan.members.iter().collect();
-        members.sort_by(|a, b| {
-            b.load
-                .total_cmp(&a.load)
-                .then(b.partitions.cmp(&a.partitions))
-        });
+        members.sort_by(|a, b| b.load.total_cmp(&a.load).then(b.partitions.cmp(&a.partitions)));
         members
     });
     let last = rows.max(2) - 1;
@@ -148,9 +119,7 @@ fn by_rank<'a>(today: &'a Plan, plan: &'a Plan, rows: usize) -> Vec<Row<'a>> {
             _ => "  ·".into(),
         };
         let pick = |members: &Vec<&'a Share>| {
-            members
-                .get(members.len().saturating_sub(1) * row / last)
-                .copied()
+            members.get(members.len().saturating_sub(1) * row / last).copied()
         };
         (label, [pick(&ranked[0]), pick(&ranked[1])])
     };

@@ -32,16 +32,8 @@ pub fn columns<'a>(store: &Store, group: &'a Group, scales: &'a Scales) -> Vec<C
         (_, false, Some(lag)) => bars::bar(lag as f64, scales.lag, width, theme::MUTED).into(),
     };
     let mut columns = vec![
-        Column::wide(
-            "PARTITIONS",
-            (10, (scales.most_held * 2 + 3).min(44)),
-            holdings,
-        ),
-        Column::wide(
-            if measured { "LOAD" } else { "SHARE OF LAG" },
-            (12, 120),
-            bar,
-        ),
+        Column::wide("PARTITIONS", (10, (scales.most_held * 2 + 3).min(44)), holdings),
+        Column::wide(if measured { "LOAD" } else { "SHARE OF LAG" }, (12, 120), bar),
     ];
     if store.has_clock() {
         columns.push(figure("IN/S", 5, |flow| cells::speed(flow.in_rate).into()).spare(1));
@@ -72,19 +64,12 @@ fn holdings(group: &Group, scales: &Scales, row: &Row, width: usize) -> Line<'st
     let digits = scales.most_held.to_string().len();
     let mut line = Line::from(format!("{:>digits$} ", held.len()));
     let room = width.saturating_sub(digits + 1).max(1);
-    let gap = if scales.most_held * 2 <= room + 1 {
-        " "
-    } else {
-        ""
-    };
+    let gap = if scales.most_held * 2 <= room + 1 { " " } else { "" };
     // Where they outnumber the cells, a cell shows the worst of several.
     for chunk in held.chunks(scales.most_held.div_ceil(room).max(1)) {
         let worst = chunk.iter().max_by_key(|&&index| {
             let flow = &group.view.partitions[index].flow;
-            (
-                matches!(flow.pace, Pace::Still(_)),
-                flow.in_rate.map(f64::to_bits),
-            )
+            (matches!(flow.pace, Pace::Still(_)), flow.in_rate.map(f64::to_bits))
         });
         line.extend(worst.map(|&index| partition(group, index, scales)));
         line.push_span(gap);
@@ -133,10 +118,7 @@ pub fn detail(
     let mut lines = vec![Line::from(vec![theme::strong(row.name.to_string()), facts])];
     let entry = |&index: &usize| {
         let held = &view.partitions[index];
-        let rate = held
-            .flow
-            .in_rate
-            .map(|rate| format!(" {}", figures::rate(rate)));
+        let rate = held.flow.in_rate.map(|rate| format!(" {}", figures::rate(rate)));
         let name = format!(" {}", held.id());
         Line::from(vec![
             partition(group, index, scales),
@@ -151,10 +133,7 @@ pub fn detail(
 
 /// Every row in one line, for when the table cannot show them all.
 pub fn strip(group: &Group, scales: &Scales, rows: &[Row], width: usize) -> Line<'static> {
-    let mut line = Line::from(theme::muted(format!(
-        "all {}  ",
-        figures::exact(rows.len() as u64)
-    )));
+    let mut line = Line::from(theme::muted(format!("all {}  ", figures::exact(rows.len() as u64))));
     let idle = rows.iter().filter(|row| row.is_idle()).count();
     let idle = (idle > 0).then(|| Span::styled(format!("  {idle} idle"), idle_style(group)));
     let room = width.saturating_sub(line.width() + idle.as_ref().map_or(0, Span::width));
@@ -190,10 +169,7 @@ pub fn legend(view: &GroupView, rows: &[Row]) -> Vec<Line<'static>> {
         (rows.iter()).any(|row| row.flow.pace == Pace::Unknown && row.flow.in_rate > Some(0.0));
     let piles_up = any(|pace| matches!(pace, Pace::Growing(_) | Pace::Still(_)));
     let drains = any(|pace| pace == Pace::Draining);
-    let still = view
-        .partitions
-        .iter()
-        .any(|p| matches!(p.flow.pace, Pace::Still(_)));
+    let still = view.partitions.iter().any(|p| matches!(p.flow.pace, Pace::Still(_)));
     let entries = [
         judged.then(|| bars::legend(bars::SOLID, theme::ACCENT, "consumed")),
         unjudged.then(|| bars::legend(bars::SOLID, theme::MUTED, "not judged yet")),

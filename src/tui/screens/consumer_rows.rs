@@ -71,22 +71,12 @@ fn hosts(group: &Group, singles: &[Row]) -> Vec<Row> {
         hosts.entry(&member.host).or_default().push(index);
     }
     let row = |(host, members): (&Name, Vec<usize>)| {
-        let held: Option<Vec<_>> = members
-            .iter()
-            .map(|&m| singles[m].partitions.clone())
-            .collect();
+        let held: Option<Vec<_>> = members.iter().map(|&m| singles[m].partitions.clone()).collect();
         let mut partitions = held.map(|held| held.concat());
         partitions.iter_mut().for_each(|held| held.sort_unstable());
         Row {
-            name: if host.raw().is_empty() {
-                "(host unknown)".into()
-            } else {
-                host.clone()
-            },
-            flow: partitions
-                .as_ref()
-                .map(|held| group.view.flow_of(held))
-                .unwrap_or_default(),
+            name: if host.raw().is_empty() { "(host unknown)".into() } else { host.clone() },
+            flow: partitions.as_ref().map(|held| group.view.flow_of(held)).unwrap_or_default(),
             blame: members.iter().filter_map(|&m| singles[m].blame).max(),
             partitions,
             members,
@@ -102,18 +92,10 @@ fn unowned(group: &Group) -> Option<Row> {
     let hidden =
         view.roster == Roster::Hidden || view.members.iter().any(|m| m.partitions.is_none());
     (!unowned.is_empty()).then(|| Row {
-        name: if hidden {
-            "(owner unknown)"
-        } else {
-            "(no owner)"
-        }
-        .into(),
+        name: if hidden { "(owner unknown)" } else { "(no owner)" }.into(),
         members: Vec::new(),
         flow: view.flow_of(&unowned),
-        blame: unowned
-            .iter()
-            .filter_map(|&p| group.partition_blame[p])
-            .max(),
+        blame: unowned.iter().filter_map(|&p| group.partition_blame[p]).max(),
         partitions: Some(unowned),
     })
 }

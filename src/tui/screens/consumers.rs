@@ -90,9 +90,7 @@ impl Consumers {
     pub fn act(&mut self, action: Action, scene: Scene, group: &Group) {
         let orders = [Order::Natural, Order::Lag, Order::Traffic];
         match action {
-            Action::Move(motion) => self
-                .picker
-                .step(motion, &self.rows(scene, group).rows, name),
+            Action::Move(motion) => self.picker.step(motion, &self.rows(scene, group).rows, name),
             Action::Sort => self.order = next(&orders, self.order),
             Action::ByHost => self.by_host ^= true,
             _ => {}
@@ -107,14 +105,8 @@ impl Consumers {
         mut area: Rect,
         buf: &mut Buffer,
     ) -> Captions {
-        let Rows {
-            rows,
-            scales,
-            widest_name,
-            legend,
-        } = &*self.rows(scene, group);
-        self.picker
-            .suggest(rows.iter().position(|row| row.blame.is_some()));
+        let Rows { rows, scales, widest_name, legend } = &*self.rows(scene, group);
+        self.picker.suggest(rows.iter().position(|row| row.blame.is_some()));
         let Some(selected) = self.picker.locate(rows, name) else {
             let message = match scene.filter.is_empty() {
                 true => "No consumers and no partitions.",
@@ -166,9 +158,6 @@ impl Consumers {
             columns: consumer_cells::columns(scene.store, group, scales),
         };
         table.draw(rows, &window, area, buf);
-        Captions {
-            legend: text::join(legend.clone(), 2, usize::MAX),
-            position: window.position(),
-        }
+        Captions { legend: text::join(legend.clone(), 2, usize::MAX), position: window.position() }
     }
 }

@@ -28,19 +28,11 @@ pub struct FindingScreen {
 
 impl FindingScreen {
     pub fn new(id: Name) -> Self {
-        Self {
-            id,
-            rule: None,
-            top: 0,
-            page: 1,
-        }
+        Self { id, rule: None, top: 0, page: 1 }
     }
 
     fn index(&self, findings: &[Finding]) -> usize {
-        findings
-            .iter()
-            .position(|finding| Some(finding.rule) == self.rule)
-            .unwrap_or(0)
+        findings.iter().position(|finding| Some(finding.rule) == self.rule).unwrap_or(0)
     }
 }
 
@@ -50,10 +42,7 @@ impl Screen for FindingScreen {
     }
 
     fn finding(&mut self, scene: Scene) -> Option<(Name, usize)> {
-        Some((
-            self.id.clone(),
-            self.index(&scene.store.diagnosis(&self.id).findings),
-        ))
+        Some((self.id.clone(), self.index(&scene.store.diagnosis(&self.id).findings)))
     }
 
     fn act(&mut self, action: Action, scene: Scene) -> Option<Destination> {
@@ -61,11 +50,8 @@ impl Screen for FindingScreen {
         match action {
             Action::Move(motion) => self.top = motion.from(self.top, self.page),
             Action::Turn(way) => {
-                self.rule = Some(
-                    findings
-                        .get(way.around(self.index(findings), findings.len()))?
-                        .rule,
-                );
+                self.rule =
+                    Some(findings.get(way.around(self.index(findings), findings.len()))?.rule);
                 self.top = 0;
             }
             _ => {}
@@ -83,26 +69,20 @@ impl Screen for FindingScreen {
         let index = self.index(findings);
         let finding = findings.get(index);
         let mut top = match finding {
-            Some(finding) => verdict::badged(
-                theme::health_badge(finding.severity.into()),
-                &finding.title,
-                width,
-            ),
+            Some(finding) => {
+                verdict::badged(theme::health_badge(finding.severity.into()), &finding.title, width)
+            }
             None => verdict::headline(store, group, width),
         };
         top.extend(
-            finding
-                .and_then(|_| verdict::staleness(store, group, width))
-                .into_iter()
-                .flatten(),
+            finding.and_then(|_| verdict::staleness(store, group, width)).into_iter().flatten(),
         );
         let room = inset(take_top(&mut area, top.len().min(4)), 1);
         paint::put_lines(top, room, buf);
 
         // No side borders, so that the mouse can select a command whole.
-        let block = Block::new()
-            .borders(Borders::TOP | Borders::BOTTOM)
-            .border_style(theme::BORDER);
+        let block =
+            Block::new().borders(Borders::TOP | Borders::BOTTOM).border_style(theme::BORDER);
         let inner = inset(block.inner(area), 1);
         block.render(area, buf);
         let count = match findings.len() {
@@ -112,10 +92,7 @@ impl Screen for FindingScreen {
         let facts = finding.map(|finding| verdict::facts(store, finding));
         paint::caption(facts.unwrap_or_default(), count, paint::row(area, 0), buf);
 
-        let mut page = Page {
-            lines: Vec::new(),
-            width,
-        };
+        let mut page = Page { lines: Vec::new(), width };
         if let Some(finding) = finding {
             page.finding(store, group, finding, index);
         }
@@ -147,17 +124,12 @@ impl Page {
 
     /// Only the first paragraph carries the label.
     fn section<T: AsRef<str>>(&mut self, mut label: &str, paragraphs: impl IntoIterator<Item = T>) {
-        for words in paragraphs
-            .into_iter()
-            .filter(|words| !words.as_ref().is_empty())
-        {
+        for words in paragraphs.into_iter().filter(|words| !words.as_ref().is_empty()) {
             if !label.is_empty() {
                 self.space();
             }
-            let lead = Span::styled(
-                format!("{:LABEL_WIDTH$}", std::mem::take(&mut label)),
-                theme::KEY,
-            );
+            let lead =
+                Span::styled(format!("{:LABEL_WIDTH$}", std::mem::take(&mut label)), theme::KEY);
             (self.lines).extend(text::hang(
                 lead,
                 words.as_ref(),
@@ -184,21 +156,13 @@ impl Page {
     fn step(&mut self, number: usize, step: &Step) {
         let label = if number == 1 { "Steps" } else { "" };
         let lead = Span::styled(format!("{label:6}{number:>2}. "), theme::KEY);
-        self.lines.extend(text::hang(
-            lead,
-            &step.text,
-            theme::PLAIN,
-            self.width.min(WIDEST_PROSE),
-        ));
+        self.lines.extend(text::hang(lead, &step.text, theme::PLAIN, self.width.min(WIDEST_PROSE)));
         for code in &step.code {
             // A line that must be broken starts further left, and its other parts are marked.
             let fits = Span::raw(code).width() + LABEL_WIDTH + 2 <= self.width;
             let indent = " ".repeat(if fits { LABEL_WIDTH + 2 } else { 2 });
             let mut lines = text::hang(indent.into(), code, theme::CODE.bold(), self.width);
-            lines
-                .iter_mut()
-                .skip(1)
-                .for_each(|line| line.spans[0] = theme::muted("… "));
+            lines.iter_mut().skip(1).for_each(|line| line.spans[0] = theme::muted("… "));
             self.lines.extend(lines);
         }
     }
@@ -214,22 +178,12 @@ impl Page {
         }
         let cleared = store.episodes(&view.id).iter().rev().filter_map(|episode| {
             let at = episode.cleared.filter(|at| *at <= store.cursor().at())?;
-            Some(format!(
-                "{} to {at}: {}",
-                episode.opened, episode.finding.title
-            ))
+            Some(format!("{} to {at}: {}", episode.opened, episode.finding.title))
         });
         self.section("Cleared", cleared.take(20));
         let mut facts = vec![view.state.name().to_string()];
-        facts.extend(
-            view.assignor
-                .as_ref()
-                .map(|name| format!("assignor {name}")),
-        );
-        facts.extend(
-            view.cadence
-                .map(|gap| format!("commits every {}", figures::span(gap))),
-        );
+        facts.extend(view.assignor.as_ref().map(|name| format!("assignor {name}")));
+        facts.extend(view.cadence.map(|gap| format!("commits every {}", figures::span(gap))));
         facts.extend(view.coordinator.map(|id| format!("coordinator {id}")));
         self.section("Group", [format!("{}: {}", view.id, facts.join(", "))]);
         let notes = store.origin.notes.iter().map(ToString::to_string);

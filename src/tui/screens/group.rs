@@ -54,10 +54,7 @@ impl GroupScreen {
     fn tab_bar(&self) -> Line<'static> {
         let names = ["Consumers", "Partitions", "Timeline", "What if"];
         let tab = |(index, (place, name)): (usize, (&Place, &str))| match *place == self.tab {
-            true => Line::from(theme::badge(
-                &format!("{} {name}", index + 1),
-                theme::ACCENT,
-            )),
+            true => Line::from(theme::badge(&format!("{} {name}", index + 1), theme::ACCENT)),
             false => Line::from(vec![
                 Span::styled(format!(" {}", index + 1), theme::KEY),
                 format!(" {name} ").into(),
@@ -152,11 +149,7 @@ impl Screen for GroupScreen {
 
 /// The assignor, or the state where that says more.
 fn membership(view: &GroupView) -> Line<'static> {
-    let protocol = if view.kind == GroupKind::Consumer {
-        " (KIP-848)"
-    } else {
-        ""
-    };
+    let protocol = if view.kind == GroupKind::Consumer { " (KIP-848)" } else { "" };
     match (view.state, &view.assignor) {
         (state, _) if state.is_rebalancing() => Span::styled("rebalancing", theme::WARNING.bold()),
         (GroupState::Stable | GroupState::Unknown, Some(assignor)) => {

@@ -104,10 +104,7 @@ impl HeatMap {
         if self.cells.is_empty() || height == 0 {
             return Default::default();
         }
-        let all = [(
-            figures::plural(self.topics.len(), "topic").into(),
-            0..self.cells.len(),
-        )];
+        let all = [(figures::plural(self.topics.len(), "topic").into(), 0..self.cells.len())];
         let by_topic = self.topics.len() <= height;
         let bands: &[Band] = if by_topic { &self.topics } else { &all };
         let label_width = table::widest(bands.iter().map(|band| &band.0)).min(width / 5);
@@ -124,9 +121,8 @@ impl HeatMap {
             && longest <= across
             && bands.len() < height
         {
-            let numbers: String = (0..longest)
-                .map(|n| format!(" {n:<0$}", cell_width - 1))
-                .collect();
+            let numbers: String =
+                (0..longest).map(|n| format!(" {n:<0$}", cell_width - 1)).collect();
             lines.push(theme::muted(" ".repeat(label_width + 2) + numbers.trim_end()).into());
         }
         for (name, (_, band)) in text::shorten_all(&names, label_width).iter().zip(bands) {
@@ -143,10 +139,7 @@ impl HeatMap {
                     self.cell(first..band.end.min(first + each), cell_width, selected)
                 };
                 let cells = firsts.flat_map(cell).collect();
-                lines.push(text::columns(
-                    [(label.into(), label_width), (cells, room)],
-                    2,
-                ));
+                lines.push(text::columns([(label.into(), label_width), (cells, room)], 2));
             }
         }
         (lines, self.legend(each))
@@ -160,26 +153,15 @@ impl HeatMap {
     ) -> Vec<Span<'static>> {
         let selected = selected.is_some_and(|index| covered.contains(&index));
         let value = self.values[covered.start];
-        let (shape, style) = shape(
-            self.cells[covered]
-                .iter()
-                .copied()
-                .max()
-                .unwrap_or(Heat::Unknown),
-        );
+        let (shape, style) =
+            shape(self.cells[covered].iter().copied().max().unwrap_or(Heat::Unknown));
         let pointer = Span::styled(if selected { "▶" } else { " " }, theme::STRONG);
         match width {
             1 if selected => vec![Span::styled("◆", style.reversed())],
             1 => vec![Span::styled(shape, style)],
             CELL_WITH_FIGURE => {
-                let figure = value
-                    .map(|value| self.measure.write(value))
-                    .unwrap_or_default();
-                vec![
-                    pointer,
-                    Span::styled(shape.repeat(2), style),
-                    format!(" {figure:6}").into(),
-                ]
+                let figure = value.map(|value| self.measure.write(value)).unwrap_or_default();
+                vec![pointer, Span::styled(shape.repeat(2), style), format!(" {figure:6}").into()]
             }
             _ => vec![pointer, Span::styled(shape.repeat(width - 1), style)],
         }
@@ -208,11 +190,8 @@ impl HeatMap {
 /// The roomiest grid that fits: the width of a cell, cells a line, and partitions a cell.
 fn grid(bands: &[Band], room: usize, height: usize) -> (usize, usize, usize) {
     let lengths = || bands.iter().map(|band| band.1.len());
-    let lines = |per_line: usize| {
-        lengths()
-            .map(|length| length.div_ceil(per_line.max(1)))
-            .sum::<usize>()
-    };
+    let lines =
+        |per_line: usize| lengths().map(|length| length.div_ceil(per_line.max(1))).sum::<usize>();
     let longest = lengths().max().unwrap_or(1);
     // Lines that start at round numbers make a partition easy to find.
     let across = |width: usize| match room / width {
@@ -221,9 +200,7 @@ fn grid(bands: &[Band], room: usize, height: usize) -> (usize, usize, usize) {
     };
     let widths = [CELL_WITH_FIGURE, 6, NUMBERED_CELL, 3, 2];
     let within = |most: usize| {
-        widths
-            .into_iter()
-            .find(|&width| width <= room && lines(across(width)) <= most)
+        widths.into_iter().find(|&width| width <= room && lines(across(width)) <= most)
     };
     if let Some(width) = within(bands.len()).or_else(|| within(height / 2)) {
         return (width, across(width), 1);
@@ -234,13 +211,7 @@ fn grid(bands: &[Band], room: usize, height: usize) -> (usize, usize, usize) {
 }
 
 fn shape(heat: Heat) -> (&'static str, Style) {
-    let styles = [
-        theme::MUTED,
-        theme::ACCENT,
-        theme::ACCENT,
-        theme::WARNING,
-        theme::WARNING,
-    ];
+    let styles = [theme::MUTED, theme::ACCENT, theme::ACCENT, theme::WARNING, theme::WARNING];
     match heat {
         Heat::Shade(shade) => (SHADES[usize::from(shade)], styles[usize::from(shade)]),
         Heat::Unknown => ("?", theme::UNKNOWN),

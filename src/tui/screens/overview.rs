@@ -63,11 +63,7 @@ fn gravity(store: &Store, group: &GroupSummary) -> (Health, bool, Option<u32>) {
     let (diagnosis, flow) = (&group.diagnosis, flow(group));
     let matters = diagnosis.health >= Health::Warning || flow.pace == Pace::Draining;
     let size = flow.lag.filter(|_| matters).and_then(u64::checked_ilog2);
-    (
-        store.health(diagnosis.health, group),
-        loses_data(group),
-        size,
-    )
+    (store.health(diagnosis.health, group), loses_data(group), size)
 }
 
 fn loses_data(group: &GroupSummary) -> bool {
@@ -76,12 +72,7 @@ fn loses_data(group: &GroupSummary) -> bool {
 
 impl Overview {
     fn rows(&self, Scene { store, filter }: Scene) -> Rc<Rows> {
-        let key = (
-            store.version(),
-            filter.clone(),
-            self.order,
-            self.only_problems,
-        );
+        let key = (store.version(), filter.clone(), self.order, self.only_problems);
         self.rows.get(key, || {
             let wanted = |group: &&GroupSummary| {
                 let diagnosis = &group.diagnosis;
@@ -123,11 +114,7 @@ impl Overview {
             Order::Behind => "by time behind",
             Order::Name => "by name",
         };
-        let name = if self.only_problems {
-            "Groups in trouble"
-        } else {
-            "Groups"
-        };
+        let name = if self.only_problems { "Groups in trouble" } else { "Groups" };
         Line::from(vec![theme::strong(name), theme::muted(format!(" {order}"))])
     }
 
@@ -148,13 +135,7 @@ impl Screen for Overview {
     }
 
     fn act(&mut self, action: Action, scene: Scene) -> Option<Destination> {
-        let orders = [
-            Order::Worst,
-            Order::Lag,
-            Order::Growth,
-            Order::Behind,
-            Order::Name,
-        ];
+        let orders = [Order::Worst, Order::Lag, Order::Growth, Order::Behind, Order::Name];
         let groups = &self.rows(scene).groups;
         match action {
             Action::Move(motion) => self.picker.step(motion, groups, id),
@@ -175,10 +156,7 @@ impl Screen for Overview {
         let store = scene.store;
         let width = usize::from(area.width).saturating_sub(2);
         let mut top = vec![tally(store, width)];
-        top.extend(text::limit(
-            cluster_causes(store, width),
-            MOST_CLUSTER_LINES,
-        ));
+        top.extend(text::limit(cluster_causes(store, width), MOST_CLUSTER_LINES));
         let room = inset(take_top(&mut area, top.len()), 1);
         paint::put_lines(top, room, buf);
 
@@ -204,12 +182,7 @@ impl Screen for Overview {
             columns: columns(store, rows.longest_cause, width),
         };
         table.draw(&rows.groups, &window, inner, buf);
-        paint::caption(
-            Line::default(),
-            window.position(),
-            paint::last_row(area),
-            buf,
-        );
+        paint::caption(Line::default(), window.position(), paint::last_row(area), buf);
     }
 }
 
@@ -220,9 +193,7 @@ fn columns(store: &Store, longest_cause: usize, width: usize) -> Vec<Column<'_, 
         })
     };
     let mut columns = vec![
-        Column::wide("CAUSE", (21, longest_cause), |group, width| {
-            cause(store, group, width)
-        }),
+        Column::wide("CAUSE", (21, longest_cause), |group, width| cause(store, group, width)),
         figure("LAG  ", 8, cells::lag),
     ];
     if let Some(now) = store.time().filter(|_| store.has_clock()) {
@@ -274,16 +245,11 @@ fn tally(store: &Store, width: usize) -> Line<'static> {
     }
     let mut counts = BTreeMap::<Health, u64>::new();
     for group in groups.iter() {
-        *counts
-            .entry(store.health(group.diagnosis.health, group))
-            .or_default() += 1;
+        *counts.entry(store.health(group.diagnosis.health, group)).or_default() += 1;
     }
     let entry = |(health, count): (Health, u64)| {
         let words = format!(" {} {}", figures::exact(count), health.name());
-        Line::from(vec![
-            theme::mark(health),
-            Span::styled(words, theme::health(health).bold()),
-        ])
+        Line::from(vec![theme::mark(health), Span::styled(words, theme::health(health).bold())])
     };
     text::join(counts.into_iter().rev().map(entry), 3, width)
 }

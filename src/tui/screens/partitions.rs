@@ -52,46 +52,42 @@ fn partition(view: &GroupView, index: usize) -> &PartitionView {
 
 impl Partitions {
     fn rows(&self, Scene { store, filter }: Scene, view: &GroupView) -> Rc<Rows> {
-        self.rows
-            .get((store.version(), filter.clone(), self.order), || {
-                let all = 0..view.partitions.len() + view.leftovers.len();
-                let at = |index: usize| partition(view, index);
-                let wanted = |&index: &usize| {
-                    filter.admits(|| format!("{} {}", at(index).id(), owner(view, at(index))))
-                };
-                let mut indexes: Vec<usize> = all.filter(wanted).collect();
-                // What could not be read comes first, and leftovers last.
-                let rank =
-                    |index: usize| (index >= view.partitions.len(), at(index).problem.is_none());
-                match self.order {
-                    Order::Lag => {
-                        indexes.sort_by_cached_key(|&i| (rank(i), Reverse(at(i).flow.lag)))
-                    }
-                    Order::Traffic => indexes.sort_by_cached_key(|&i| {
-                        (rank(i), Reverse(at(i).flow.in_rate.map(f64::to_bits)))
-                    }),
-                    Order::Name => {}
-                }
-                let topics = (view.partitions.chunk_by(|a, b| a.topic == b.topic))
-                    .chain(view.leftovers.chunk_by(|a, b| a.topic == b.topic));
-                let name_width = |topic: &[PartitionView]| {
-                    table::widest([&topic[0].topic])
-                        + 1
-                        + topic[topic.len() - 1].partition.to_string().len()
-                };
-                let notes = indexes.iter().filter_map(|&index| note(view, index));
-                Rows {
-                    most_lag: Measure::Lag.most(view),
-                    widest_name: topics.map(name_width).max().unwrap_or(0),
-                    widest_owner: table::widest(view.members.iter().map(|member| &member.label)),
-                    widest_note: notes.map(|note| note.width()).max().unwrap_or(0),
-                    map: match self.order {
-                        Order::Traffic => HeatMap::new(view, Measure::Traffic),
-                        Order::Lag | Order::Name => HeatMap::new(view, Measure::Lag),
-                    },
-                    indexes,
-                }
-            })
+        self.rows.get((store.version(), filter.clone(), self.order), || {
+            let all = 0..view.partitions.len() + view.leftovers.len();
+            let at = |index: usize| partition(view, index);
+            let wanted = |&index: &usize| {
+                filter.admits(|| format!("{} {}", at(index).id(), owner(view, at(index))))
+            };
+            let mut indexes: Vec<usize> = all.filter(wanted).collect();
+            // What could not be read comes first, and leftovers last.
+            let rank = |index: usize| (index >= view.partitions.len(), at(index).problem.is_none());
+            match self.order {
+                Order::Lag => indexes.sort_by_cached_key(|&i| (rank(i), Reverse(at(i).flow.lag))),
+                Order::Traffic => indexes.sort_by_cached_key(|&i| {
+                    (rank(i), Reverse(at(i).flow.in_rate.map(f64::to_bits)))
+                }),
+                Order::Name => {}
+            }
+            let topics = (view.partitions.chunk_by(|a, b| a.topic == b.topic))
+                .chain(view.leftovers.chunk_by(|a, b| a.topic == b.topic));
+            let name_width = |topic: &[PartitionView]| {
+                table::widest([&topic[0].topic])
+                    + 1
+                    + topic[topic.len() - 1].partition.to_string().len()
+            };
+            let notes = indexes.iter().filter_map(|&index| note(view, index));
+            Rows {
+                most_lag: Measure::Lag.most(view),
+                widest_name: topics.map(name_width).max().unwrap_or(0),
+                widest_owner: table::widest(view.members.iter().map(|member| &member.label)),
+                widest_note: notes.map(|note| note.width()).max().unwrap_or(0),
+                map: match self.order {
+                    Order::Traffic => HeatMap::new(view, Measure::Traffic),
+                    Order::Lag | Order::Name => HeatMap::new(view, Measure::Lag),
+                },
+                indexes,
+            }
+        })
     }
 
     pub fn act(&mut self, action: Action, scene: Scene, group: &Group) -> Option<Destination> {
@@ -121,20 +117,12 @@ impl Partitions {
         let view = &group.view;
         let id = |&index: &usize| partition(view, index).id();
         let rows = self.rows(scene, view);
-        let selected = self
-            .picker
-            .locate(&rows.indexes, id)
-            .map(|row| rows.indexes[row]);
+        let selected = self.picker.locate(&rows.indexes, id).map(|row| rows.indexes[row]);
         let (map, legend) =
-            rows.map
-                .lines(area.width.into(), usize::from(area.height) / 2, selected);
+            rows.map.lines(area.width.into(), usize::from(area.height) / 2, selected);
         let stale = scene.store.is_stale(view);
         let room = take_top(&mut area, map.len() + usize::from(!map.is_empty()));
-        paint::put_lines(
-            map.into_iter().map(|line| cells::fade(line, stale)),
-            room,
-            buf,
-        );
+        paint::put_lines(map.into_iter().map(|line| cells::fade(line, stale)), room, buf);
         if selected.is_none() {
             let message = match scene.filter.is_empty() {
                 true => "The group has no partitions.",
@@ -171,10 +159,7 @@ fn note(view: &GroupView, index: usize) -> Option<Span<'static>> {
     let (words, style) = if index >= view.partitions.len() {
         ("left over".into(), theme::MUTED)
     } else if partition.lost > 0 {
-        (
-            format!("{} lost", figures::count(partition.lost)),
-            theme::CRITICAL,
-        )
+        (format!("{} lost", figures::count(partition.lost)), theme::CRITICAL)
     } else if let Leader::Missing { .. } = partition.leader {
         ("no leader".into(), theme::CRITICAL)
     } else if let Some(problem) = &partition.problem {
@@ -219,17 +204,10 @@ fn columns<'a>(scene: Scene, view: &'a GroupView, rows: &Rows) -> Vec<Column<'a,
     let lag_bar = move |&index: &usize, width| {
         let flow = &partition(view, index).flow;
         let style = cells::shape_style(flow.pace);
-        cells::fade(
-            bars::bar(flow.lag.unwrap_or(0) as f64, most_lag, width, style).into(),
-            stale,
-        )
+        cells::fade(bars::bar(flow.lag.unwrap_or(0) as f64, most_lag, width, style).into(), stale)
     };
     let mut columns = vec![
-        Column::wide(
-            "OWNER",
-            (rows.widest_owner.clamp(5, 20), rows.widest_owner),
-            owner,
-        ),
+        Column::wide("OWNER", (rows.widest_owner.clamp(5, 20), rows.widest_owner), owner),
         figure("LAG  ", 8, |p| cells::lag(&p.flow)),
         Column::wide("", (8, 60), lag_bar).spare(4),
     ];
@@ -247,11 +225,7 @@ fn columns<'a>(scene: Scene, view: &'a GroupView, rows: &Rows) -> Vec<Column<'a,
     ]);
     if rows.widest_note > 0 {
         let note = move |&index: &usize, _| note(view, index).map(Line::from).unwrap_or_default();
-        columns.push(Column::wide(
-            "NOTE",
-            (rows.widest_note.min(10), rows.widest_note),
-            note,
-        ));
+        columns.push(Column::wide("NOTE", (rows.widest_note.min(10), rows.widest_note), note));
     }
     columns
 }

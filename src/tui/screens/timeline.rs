@@ -20,11 +20,8 @@ use crate::tui::paint::{self, bars, take_bottom, text, theme};
 use crate::tui::store::Store;
 
 const GLIMPSE: Duration = Duration::from_secs(600);
-const ZOOMS: [Option<Duration>; 3] = [
-    None,
-    Some(Duration::from_secs(120)),
-    Some(Duration::from_secs(900)),
-];
+const ZOOMS: [Option<Duration>; 3] =
+    [None, Some(Duration::from_secs(120)), Some(Duration::from_secs(900))];
 
 #[derive(Default)]
 pub struct Timeline {
@@ -68,16 +65,11 @@ impl Happening<'_> {
 /// Newest first.
 fn happenings<'a>(store: &'a Store, id: &Name) -> Vec<(Time, Happening<'a>)> {
     let events = store.history().events(id).iter();
-    let mut all: Vec<_> = events
-        .map(|event| (event.at, Happening::Change(&event.change)))
-        .collect();
+    let mut all: Vec<_> =
+        events.map(|event| (event.at, Happening::Change(&event.change))).collect();
     for episode in store.episodes(id) {
         all.push((episode.opened, Happening::Opened(&episode.finding)));
-        all.extend(
-            episode
-                .cleared
-                .map(|at| (at, Happening::Cleared(&episode.finding))),
-        );
+        all.extend(episode.cleared.map(|at| (at, Happening::Cleared(&episode.finding))));
     }
     let until = store.period().unwrap_or_default().to;
     all.retain(|(at, _)| *at <= until);
@@ -91,9 +83,7 @@ fn period(store: &Store, id: &Name, zoom: Option<Duration>) -> Option<Period> {
     let mut period = store.period().filter(|_| store.has_clock())?;
     period.from = store.pulses(id).first()?.at.max(period.from);
     if let Some(zoom) = zoom {
-        period.from = (period.to - zoom)
-            .min(store.time()? - zoom / 4)
-            .max(period.from);
+        period.from = (period.to - zoom).min(store.time()? - zoom / 4).max(period.from);
         period.to = period.to.min(period.from + zoom);
     }
     (period.from < period.to).then_some(period)
@@ -106,9 +96,7 @@ fn chart<'a>(
     happenings: &[(Time, Happening)],
     look: Look,
 ) -> Chart<'a> {
-    let marks = happenings
-        .iter()
-        .map(|(at, happening)| (*at, happening.mark()));
+    let marks = happenings.iter().map(|(at, happening)| (*at, happening.mark()));
     Chart {
         period,
         pulses: store.pulses(id),
@@ -157,18 +145,12 @@ impl Timeline {
         let happenings = happenings(store, id);
         let now = store.time().unwrap_or(period.to);
         let past = &happenings[happenings.partition_point(|(at, _)| *at > now)..];
-        let rows = happenings
-            .len()
-            .clamp(1, (usize::from(area.height) / 4).max(1));
+        let rows = happenings.len().clamp(1, (usize::from(area.height) / 4).max(1));
         let log = take_bottom(&mut area, rows);
         self.top = self.top.min(past.len().saturating_sub(rows));
         let entry = |(at, happening): &(Time, Happening)| {
             let time = theme::muted(format!("{at} "));
-            Line::from(vec![
-                time,
-                happening.mark().1,
-                format!(" {}", happening.words()).into(),
-            ])
+            Line::from(vec![time, happening.mark().1, format!(" {}", happening.words()).into()])
         };
         paint::put_lines(past.iter().skip(self.top).map(entry), log, buf);
         if past.is_empty() {

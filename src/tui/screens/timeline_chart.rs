@@ -75,9 +75,8 @@ impl Chart<'_> {
         let most = series::highest(&values).max(10.0);
         let ends = [most as u64, 0].map(figures::count);
         scale(ends, &[theme::strong("lag")], gutter, buf);
-        let styles: Vec<Style> = (1..=columns)
-            .map(|next| self.style_before(self.period.start(next, columns)))
-            .collect();
+        let styles: Vec<Style> =
+            (1..=columns).map(|next| self.style_before(self.period.start(next, columns))).collect();
         let line = |row: usize| {
             let cell = |(value, style): (&Option<f64>, &Style)| {
                 let shape = value.map_or(" ", |value| bars::column_cell(value, most, rows, row));
@@ -93,13 +92,7 @@ impl Chart<'_> {
         let open = |episode: &&Episode| {
             episode.opened < time && episode.cleared.is_none_or(|at| at >= time)
         };
-        match self
-            .episodes
-            .iter()
-            .filter(open)
-            .map(|episode| episode.finding.severity)
-            .max()
-        {
+        match self.episodes.iter().filter(open).map(|episode| episode.finding.severity).max() {
             None | Some(Severity::Info) => theme::ACCENT,
             Some(severity) => theme::health(severity.into()),
         }
@@ -111,19 +104,12 @@ impl Chart<'_> {
         }
         let gutter = take_left(&mut area, GUTTER);
         let points = usize::from(area.width) * 2;
-        let arriving = self
-            .period
-            .values(self.pulses, points, |pulse| pulse.flow.in_rate);
-        let handled = self
-            .period
-            .values(self.pulses, points, |pulse| pulse.flow.out_rate);
+        let arriving = self.period.values(self.pulses, points, |pulse| pulse.flow.in_rate);
+        let handled = self.period.values(self.pulses, points, |pulse| pulse.flow.out_rate);
         let both = || arriving.iter().chain(&handled);
         let most = series::highest(both()).max(1.0) * HEADROOM;
         let least = both().flatten().copied().reduce(f64::min).unwrap_or(0.0) * FOOTROOM;
-        let labels = [
-            Span::styled("in/s", IN.bold()),
-            Span::styled("out/s", OUT.bold()),
-        ];
+        let labels = [Span::styled("in/s", IN.bold()), Span::styled("out/s", OUT.bold())];
         scale([most, least].map(figures::speed), &labels, gutter, buf);
         // What arrives is dashed, so the lines differ without colour and where they overlap.
         let lines = [(&handled, OUT, 'o', false), (&arriving, IN, 'i', true)];
@@ -133,26 +119,14 @@ impl Chart<'_> {
                     context.marker(Marker::Custom(letter));
                 }
                 let color = style.fg.unwrap_or_default();
-                for (x, pair) in values
-                    .windows(2)
-                    .enumerate()
-                    .step_by(if dashed { 4 } else { 1 })
-                {
+                for (x, pair) in values.windows(2).enumerate().step_by(if dashed { 4 } else { 1 }) {
                     if let [Some(from), Some(to)] = *pair {
-                        context.draw(&canvas::Line::new(
-                            x as f64,
-                            from,
-                            (x + 1) as f64,
-                            to,
-                            color,
-                        ));
+                        context.draw(&canvas::Line::new(x as f64, from, (x + 1) as f64, to, color));
                     }
                 }
             }
         };
-        let canvas = Canvas::default()
-            .x_bounds([0.0, points as f64 - 1.0])
-            .y_bounds([least, most]);
+        let canvas = Canvas::default().x_bounds([0.0, points as f64 - 1.0]).y_bounds([least, most]);
         canvas.paint(paint).render(area, buf);
     }
 
@@ -169,10 +143,7 @@ impl Chart<'_> {
             }
         }
         let rule = Span::styled("─", theme::BORDER);
-        cells
-            .iter()
-            .map(|cell| cell.unwrap_or(&rule).clone())
-            .collect()
+        cells.iter().map(|cell| cell.unwrap_or(&rule).clone()).collect()
     }
 
     /// The first time, the last, and some between.

@@ -35,11 +35,7 @@ fn id(reader: &Reader) -> Name {
 
 impl TopicScreen {
     pub fn new(name: Name) -> Self {
-        Self {
-            name,
-            picker: Picker::default(),
-            view: Memo::default(),
-        }
+        Self { name, picker: Picker::default(), view: Memo::default() }
     }
 
     fn view(&self, store: &Store) -> Rc<Option<TopicView>> {
@@ -53,19 +49,12 @@ impl TopicScreen {
     fn readers(&self, Scene { store, filter }: Scene) -> Vec<Reader> {
         let view = self.view(store);
         let readers = view.iter().flat_map(|view| &view.readers);
-        readers
-            .filter(|(id, _)| filter.admits(|| id.to_string()))
-            .cloned()
-            .collect()
+        readers.filter(|(id, _)| filter.admits(|| id.to_string())).cloned().collect()
     }
 
     fn draw_readers(&mut self, store: &Store, readers: &[Reader], area: Rect, buf: &mut Buffer) {
-        let inner = paint::panel(
-            theme::strong("Groups that read it").into(),
-            theme::BORDER,
-            area,
-            buf,
-        );
+        let inner =
+            paint::panel(theme::strong("Groups that read it").into(), theme::BORDER, area, buf);
         if readers.is_empty() {
             return paint::placeholder("No groups to show.", inner, buf);
         }
@@ -73,10 +62,7 @@ impl TopicScreen {
         let summary = |id: &Name| overview.iter().find(|group| group.id == *id);
         let figure = |title, width, cell: fn(&Flow) -> Line<'static>| {
             Column::figure(title, width, move |(id, flow): &Reader| {
-                cells::fade(
-                    cell(flow),
-                    summary(id).is_none_or(|group| store.is_stale(group)),
-                )
+                cells::fade(cell(flow), summary(id).is_none_or(|group| store.is_stale(group)))
             })
         };
         let mark = |(id, _): &Reader| {
@@ -106,12 +92,7 @@ impl TopicScreen {
             columns,
         };
         table.draw(readers, &window, inner, buf);
-        paint::caption(
-            Line::default(),
-            window.position(),
-            paint::last_row(area),
-            buf,
-        );
+        paint::caption(Line::default(), window.position(), paint::last_row(area), buf);
     }
 }
 
@@ -125,11 +106,7 @@ impl Screen for TopicScreen {
         match action {
             Action::Move(motion) => self.picker.step(motion, &readers, id),
             Action::Open => {
-                return self
-                    .picker
-                    .pick(&readers, id)
-                    .map(id)
-                    .map(Destination::Group);
+                return self.picker.pick(&readers, id).map(id).map(Destination::Group);
             }
             _ => {}
         }
@@ -154,19 +131,10 @@ impl Screen for TopicScreen {
 
 fn traffic(store: &Store, view: &TopicView, area: Rect, buf: &mut Buffer) {
     let rate = view.in_rate.map_or("?".into(), figures::rate);
-    let total = format!(
-        " {rate} into {}",
-        figures::plural(view.partitions.len(), "partition")
-    );
-    let title = Line::from(vec![
-        theme::strong("Traffic by partition"),
-        theme::muted(total),
-    ]);
+    let total = format!(" {rate} into {}", figures::plural(view.partitions.len(), "partition"));
+    let title = Line::from(vec![theme::strong("Traffic by partition"), theme::muted(total)]);
     let mut plot = paint::panel(title, theme::BORDER, area, buf);
-    let busiest = view
-        .partitions
-        .iter()
-        .min_by(|a, b| descending(a.in_rate, b.in_rate));
+    let busiest = view.partitions.iter().min_by(|a, b| descending(a.in_rate, b.in_rate));
     let Some((busiest, most)) = busiest.and_then(|p| Some((p.partition, p.in_rate?))) else {
         let message = match store.has_clock() {
             true => "The traffic is not measured yet.",
@@ -180,26 +148,14 @@ fn traffic(store: &Store, view: &TopicView, area: Rect, buf: &mut Buffer) {
     let label = |text: String| Line::from(theme::muted(text + " ")).right_aligned();
     paint::put(label(figures::rate(most)), paint::row(gutter, 0), buf);
     let (columns, rows) = (usize::from(plot.width).max(1), usize::from(plot.height));
-    paint::put(
-        label("0".into()),
-        paint::row(gutter, rows.saturating_sub(1)),
-        buf,
-    );
+    paint::put(label("0".into()), paint::row(gutter, rows.saturating_sub(1)), buf);
 
     // Where partitions outnumber the columns, a column shows the busiest of several.
     let each = view.partitions.len().div_ceil(columns);
     let width = (columns / view.partitions.len()).clamp(1, WIDEST_BAR);
-    let style = if store.is_cut_off() {
-        theme::MUTED
-    } else {
-        theme::ACCENT
-    };
+    let style = if store.is_cut_off() { theme::MUTED } else { theme::ACCENT };
     let number_every = (view.partitions.len().to_string().len() + 1).div_ceil(width);
-    let number_every = if number_every > 1 {
-        number_every.next_multiple_of(5)
-    } else {
-        1
-    };
+    let number_every = if number_every > 1 { number_every.next_multiple_of(5) } else { 1 };
     for (index, chunk) in view.partitions.chunks(each).enumerate() {
         let column = take_left(&mut plot, width);
         let bar_width = (width - 1).max(1);
@@ -216,11 +172,7 @@ fn traffic(store: &Store, view: &TopicView, area: Rect, buf: &mut Buffer) {
         }
     }
     let caption = format!("busiest: partition {busiest} at {}", figures::rate(most));
-    let grouping = if each > 1 {
-        format!("busiest of {each} a column")
-    } else {
-        String::new()
-    };
+    let grouping = if each > 1 { format!("busiest of {each} a column") } else { String::new() };
     paint::caption(
         theme::muted(caption).into(),
         theme::muted(grouping).into(),

@@ -45,24 +45,20 @@ fn name(topic: &TopicSummary) -> Name {
 
 impl TopicList {
     fn rows(&self, Scene { store, filter }: Scene) -> Rc<Rows> {
-        self.rows
-            .get((store.version(), filter.clone(), self.order), || {
-                let mut topics = store.topics().to_vec();
-                topics.retain(|topic| filter.admits(|| topic.name.to_string()));
-                match self.order {
-                    Order::Traffic => topics.sort_by(|a, b| descending(a.in_rate, b.in_rate)),
-                    Order::Name => {}
-                    Order::Partitions => topics.sort_by_key(|topic| Reverse(topic.partitions)),
-                }
-                Rows {
-                    widest_name: table::widest(topics.iter().map(|topic| &topic.name)),
-                    busiest: topics
-                        .iter()
-                        .filter_map(|topic| topic.in_rate)
-                        .fold(0.0, f64::max),
-                    topics,
-                }
-            })
+        self.rows.get((store.version(), filter.clone(), self.order), || {
+            let mut topics = store.topics().to_vec();
+            topics.retain(|topic| filter.admits(|| topic.name.to_string()));
+            match self.order {
+                Order::Traffic => topics.sort_by(|a, b| descending(a.in_rate, b.in_rate)),
+                Order::Name => {}
+                Order::Partitions => topics.sort_by_key(|topic| Reverse(topic.partitions)),
+            }
+            Rows {
+                widest_name: table::widest(topics.iter().map(|topic| &topic.name)),
+                busiest: topics.iter().filter_map(|topic| topic.in_rate).fold(0.0, f64::max),
+                topics,
+            }
+        })
     }
 }
 
@@ -76,17 +72,10 @@ impl Screen for TopicList {
         match action {
             Action::Move(motion) => self.picker.step(motion, topics, name),
             Action::Sort => {
-                self.order = next(
-                    &[Order::Traffic, Order::Name, Order::Partitions],
-                    self.order,
-                )
+                self.order = next(&[Order::Traffic, Order::Name, Order::Partitions], self.order)
             }
             Action::Open => {
-                return self
-                    .picker
-                    .pick(topics, name)
-                    .map(name)
-                    .map(Destination::Topic);
+                return self.picker.pick(topics, name).map(name).map(Destination::Topic);
             }
             _ => {}
         }
@@ -108,28 +97,18 @@ impl Screen for TopicList {
         let stale = scene.store.is_cut_off();
         let count = |number: usize| figures::exact(number as u64);
         let mut columns = vec![
-            Column::figure("PARTITIONS", 10, |topic: &TopicSummary| {
-                count(topic.partitions)
-            }),
+            Column::figure("PARTITIONS", 10, |topic: &TopicSummary| count(topic.partitions)),
             Column::figure("GROUPS", 6, |topic: &TopicSummary| count(topic.readers)),
         ];
         if scene.store.has_clock() {
             columns.push(Column::figure("IN/S", 5, |topic: &TopicSummary| {
                 cells::fade(cells::speed(topic.in_rate).into(), stale)
             }));
-            columns.push(Column::wide(
-                "TRAFFIC",
-                (10, 80),
-                |topic: &TopicSummary, width| {
-                    let bar = bars::bar(
-                        topic.in_rate.unwrap_or(0.0),
-                        rows.busiest,
-                        width,
-                        theme::ACCENT,
-                    );
-                    cells::fade(bar.into(), stale)
-                },
-            ));
+            columns.push(Column::wide("TRAFFIC", (10, 80), |topic: &TopicSummary, width| {
+                let bar =
+                    bars::bar(topic.in_rate.unwrap_or(0.0), rows.busiest, width, theme::ACCENT);
+                cells::fade(bar.into(), stale)
+            }));
         }
         let window = self.picker.window(&rows.topics, name, inner.height);
         let table = Table {
@@ -140,11 +119,6 @@ impl Screen for TopicList {
             columns,
         };
         table.draw(&rows.topics, &window, inner, buf);
-        paint::caption(
-            Line::default(),
-            window.position(),
-            paint::last_row(area),
-            buf,
-        );
+        paint::caption(Line::default(), window.position(), paint::last_row(area), buf);
     }
 }

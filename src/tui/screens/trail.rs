@@ -37,11 +37,7 @@ impl Stop {
             Destination::Topics => Box::new(TopicList::default()),
             Destination::Topic(name) => Box::new(TopicScreen::new(name)),
         };
-        Self {
-            destination,
-            screen,
-            filter: Filter::default(),
-        }
+        Self { destination, screen, filter: Filter::default() }
     }
 
     fn enter<'a>(&'a mut self, store: &'a Store) -> (&'a mut dyn Screen, Scene<'a>) {
@@ -52,21 +48,14 @@ impl Stop {
 
 impl Default for Trail {
     fn default() -> Self {
-        Self {
-            behind: Vec::new(),
-            here: Stop::new(Destination::Groups),
-        }
+        Self { behind: Vec::new(), here: Stop::new(Destination::Groups) }
     }
 }
 
 impl Trail {
     /// Returns to a screen that is open already, so the trail never runs in circles.
     pub fn go(&mut self, destination: Destination) {
-        match self
-            .behind
-            .iter()
-            .position(|stop| stop.destination == destination)
-        {
+        match self.behind.iter().position(|stop| stop.destination == destination) {
             Some(index) => {
                 self.behind.truncate(index + 1);
                 self.back();
@@ -122,11 +111,7 @@ impl Trail {
             Destination::Findings(_) => Some("details".into()),
             Destination::Topics => Some("topics".into()),
         };
-        self.behind
-            .iter()
-            .chain([&self.here])
-            .filter_map(crumb)
-            .collect()
+        self.behind.iter().chain([&self.here]).filter_map(crumb).collect()
     }
 
     /// The group and the finding that the user is looking at.

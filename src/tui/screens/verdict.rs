@@ -19,9 +19,7 @@ const NOTE: &str = "Note";
 
 pub fn badged(badge: Span<'static>, words: &str, width: usize) -> Vec<Line<'static>> {
     let mut lines = text::hang(badge, words, theme::STRONG, width.saturating_sub(1));
-    lines
-        .iter_mut()
-        .for_each(|line| line.spans.insert(1, " ".into()));
+    lines.iter_mut().for_each(|line| line.spans.insert(1, " ".into()));
     lines
 }
 
@@ -31,19 +29,10 @@ pub fn headline(store: &Store, group: &Group, width: usize) -> Vec<Line<'static>
     let stale = store.is_stale(view);
     let mut lines = Vec::new();
     let mut say = |badge, words: &str| lines.extend(text::limit(badged(badge, words, width), 2));
-    if let Some(loss) = diagnosis
-        .findings
-        .iter()
-        .skip(1)
-        .find(|finding| finding.loses_data)
-    {
+    if let Some(loss) = diagnosis.findings.iter().skip(1).find(|finding| finding.loses_data) {
         say(theme::badge("DATA LOSS", theme::CRITICAL), &loss.title);
     }
-    let worst = diagnosis
-        .findings
-        .iter()
-        .map(|finding| finding.severity)
-        .max();
+    let worst = diagnosis.findings.iter().map(|finding| finding.severity).max();
     if let (Some(headline), Some(worst)) = (diagnosis.findings.first(), worst) {
         say(theme::health_badge(worst.into()), &headline.title);
     }
@@ -67,22 +56,15 @@ pub fn staleness(store: &Store, group: &Group, width: usize) -> Option<Vec<Line<
     store.is_stale(view).then(|| {
         let first = store.pulses(&view.id).first();
         let (badge, mut words) = match first.filter(|pulse| pulse.at <= store.cursor().at()) {
-            Some(_) => (
-                "STALE",
-                format!(
-                    "These figures are {} old",
-                    figures::span(store.age(view.at))
-                ),
-            ),
+            Some(_) => {
+                ("STALE", format!("These figures are {} old", figures::span(store.age(view.at))))
+            }
             None => ("UNKNOWN", "Its lag could not be read".into()),
         };
         if let Some(problem) = view.problem.as_ref().filter(|_| store.outage().is_none()) {
             words += &format!(": {problem}");
         }
-        text::limit(
-            badged(theme::badge(badge, theme::UNKNOWN), &words, width),
-            2,
-        )
+        text::limit(badged(theme::badge(badge, theme::UNKNOWN), &words, width), 2)
     })
 }
 
@@ -133,14 +115,9 @@ impl Verdict {
         }
         let headline = group.diagnosis.findings.first();
         Self {
-            title: headline.map_or(theme::strong("Notes").into(), |finding| {
-                facts(store, finding)
-            }),
+            title: headline.map_or(theme::strong("Notes").into(), |finding| facts(store, finding)),
             border: border(store, group),
-            lines: fit(
-                paragraphs(store, group, usize::from(width).saturating_sub(4)),
-                height - 2,
-            ),
+            lines: fit(paragraphs(store, group, usize::from(width).saturating_sub(4)), height - 2),
         }
     }
 
@@ -151,42 +128,21 @@ impl Verdict {
         let title = theme::strong(text::shorten(&id.printable(), width.saturating_sub(2))).into();
         let group = store.group(id);
         let Some(group) = &*group else {
-            let lines = badged(
-                theme::health_badge(Health::Unknown),
-                &absence(store, id),
-                width,
-            );
+            let lines = badged(theme::health_badge(Health::Unknown), &absence(store, id), width);
             let border = theme::UNKNOWN;
-            return Self {
-                title,
-                border,
-                lines,
-            };
+            return Self { title, border, lines };
         };
         let mut lines = text::limit(headline(store, group, width), height);
         let mut paragraphs = paragraphs(store, group, width);
-        let evidence = group
-            .diagnosis
-            .findings
-            .iter()
-            .take(1)
-            .flat_map(|finding| &finding.evidence);
+        let evidence =
+            group.diagnosis.findings.iter().take(1).flat_map(|finding| &finding.evidence);
         paragraphs.extend(evidence.enumerate().map(|(index, words)| Paragraph {
             rank: REMARK,
-            lines: labelled(
-                if index == 0 { "Seen" } else { "" },
-                theme::ACCENT,
-                words,
-                width,
-            ),
+            lines: labelled(if index == 0 { "Seen" } else { "" }, theme::ACCENT, words, width),
         }));
         lines.extend(fit(paragraphs, height - lines.len()));
         let border = border(store, group);
-        Self {
-            title,
-            border,
-            lines,
-        }
+        Self { title, border, lines }
     }
 
     pub fn height(&self) -> usize {
@@ -212,25 +168,13 @@ fn border(store: &Store, group: &Group) -> Style {
 /// What is said of a group beside its findings, as label and text.
 pub fn remarks(group: &Group) -> Vec<(&'static str, Style, String)> {
     let unread = group.view.unread_topics.iter();
-    let unread = unread.map(|(topic, why)| {
-        (
-            "Blind",
-            theme::UNKNOWN,
-            format!("{topic} could not be read: {why}"),
-        )
-    });
+    let unread = unread
+        .map(|(topic, why)| ("Blind", theme::UNKNOWN, format!("{topic} could not be read: {why}")));
     let pending = group.diagnosis.pending.iter();
     let pending = pending.map(|pending| {
-        (
-            "Wait",
-            theme::MUTED,
-            format!("{}: {}", pending.rule, pending.waiting_for),
-        )
+        ("Wait", theme::MUTED, format!("{}: {}", pending.rule, pending.waiting_for))
     });
-    let notes = group
-        .notes
-        .iter()
-        .map(|note| (NOTE, theme::ACCENT, note.clone()));
+    let notes = group.notes.iter().map(|note| (NOTE, theme::ACCENT, note.clone()));
     unread.chain(pending).chain(notes).collect()
 }
 
@@ -248,25 +192,11 @@ fn paragraphs(store: &Store, group: &Group, width: usize) -> Vec<Paragraph> {
         }
     };
     if let Some((headline, others)) = group.diagnosis.findings.split_first() {
-        add(
-            0,
-            "Why",
-            theme::health(headline.severity.into()),
-            &headline.why,
-        );
+        add(0, "Why", theme::health(headline.severity.into()), &headline.why);
         add(0, "Fix", theme::GOOD, &store.advice(group, 0).fix);
         for finding in others {
-            let (rank, label) = if finding.caused_by.is_some() {
-                (3, "So")
-            } else {
-                (1, "Also")
-            };
-            add(
-                rank,
-                label,
-                theme::health(finding.severity.into()),
-                &finding.title,
-            );
+            let (rank, label) = if finding.caused_by.is_some() { (3, "So") } else { (1, "Also") };
+            add(rank, label, theme::health(finding.severity.into()), &finding.title);
         }
     }
     if let Some(outcome) = &*store.outcome(group) {
@@ -275,10 +205,8 @@ fn paragraphs(store: &Store, group: &Group, width: usize) -> Vec<Paragraph> {
     // Under an alarm, notes on what is harmless would only distract.
     let alarmed = group.diagnosis.health >= Health::Warning;
     let remarks = remarks(group);
-    for (label, style, words) in remarks
-        .iter()
-        .filter(|remark| !alarmed || remark.0 != NOTE)
-        .take(12)
+    for (label, style, words) in
+        remarks.iter().filter(|remark| !alarmed || remark.0 != NOTE).take(12)
     {
         add(REMARK, label, *style, words);
     }
@@ -288,12 +216,7 @@ fn paragraphs(store: &Store, group: &Group, width: usize) -> Vec<Paragraph> {
 fn fit(paragraphs: Vec<Paragraph>, height: usize) -> Vec<Line<'static>> {
     let ranks = |(index, paragraph): (usize, &Paragraph)| {
         // Remarks are shown whole, one after the other, and not a first line of each.
-        let start = paragraph.rank
-            + if paragraph.rank == REMARK {
-                index * 8
-            } else {
-                0
-            };
+        let start = paragraph.rank + if paragraph.rank == REMARK { index * 8 } else { 0 };
         (start..start + paragraph.lines.len()).map(move |rank| (rank, index))
     };
     let mut ranked: Vec<(usize, usize)> = paragraphs.iter().enumerate().flat_map(ranks).collect();
@@ -301,7 +224,5 @@ fn fit(paragraphs: Vec<Paragraph>, height: usize) -> Vec<Line<'static>> {
     ranked.truncate(height);
     let kept = |index: usize| ranked.iter().filter(|(_, of)| *of == index).count();
     let numbered = paragraphs.into_iter().enumerate();
-    numbered
-        .flat_map(|(index, paragraph)| text::limit(paragraph.lines, kept(index)))
-        .collect()
+    numbered.flat_map(|(index, paragraph)| text::limit(paragraph.lines, kept(index))).collect()
 }

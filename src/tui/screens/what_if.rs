@@ -49,10 +49,9 @@ impl WhatIf {
 
     fn what_if(&self, store: &Store, group: &Group, situation: &Situation) -> advise::WhatIf {
         match &self.chosen {
-            Some(chosen) => advise::WhatIf {
-                lost: chosen.lost.map(|_| situation.busiest()),
-                ..chosen.clone()
-            },
+            Some(chosen) => {
+                advise::WhatIf { lost: chosen.lost.map(|_| situation.busiest()), ..chosen.clone() }
+            }
             None => (store.advice(group, 0).what_if.clone()).unwrap_or_else(|| situation.as_is()),
         }
     }
@@ -126,24 +125,12 @@ impl WhatIf {
                     (false, true) => "PLAN",
                 };
                 let members = usize::from(area.height).saturating_sub(OTHER_ROWS).max(6);
-                lines.extend(comparison::lines(
-                    &today.plan,
-                    &trial.plan,
-                    title,
-                    width,
-                    members,
-                ));
+                lines.extend(comparison::lines(&today.plan, &trial.plan, title, width, members));
                 lines.push(Line::default());
                 let remark =
                     |words: &String| text::hang(theme::muted("· "), words, theme::PLAIN, width);
                 lines.extend(
-                    trial
-                        .plan
-                        .notes
-                        .iter()
-                        .take(1)
-                        .chain(&trial.yardstick)
-                        .flat_map(remark),
+                    trial.plan.notes.iter().take(1).chain(&trial.yardstick).flat_map(remark),
                 );
                 lines.extend(trial.plan.notes.iter().skip(1).flat_map(remark));
             }
@@ -151,23 +138,13 @@ impl WhatIf {
         }
         if let Some(outcome) = &*store.outcome(group) {
             // It leads until the user starts on another plan.
-            let place = if self.chosen.is_none() {
-                0
-            } else {
-                lines.len()
-            };
-            let section = [Line::default()]
-                .into_iter()
-                .chain(outcome::lines(outcome, width));
+            let place = if self.chosen.is_none() { 0 } else { lines.len() };
+            let section = [Line::default()].into_iter().chain(outcome::lines(outcome, width));
             lines.splice(place..place, section);
         }
         let legend = [
             bars::legend(bars::SOLID, theme::ACCENT, "load"),
-            bars::legend(
-                bars::SHORTFALL,
-                theme::WARNING,
-                "more than its measured speed",
-            ),
+            bars::legend(bars::SHORTFALL, theme::WARNING, "more than its measured speed"),
         ];
         Captions {
             legend: text::join(legend, 2, usize::MAX),
@@ -190,21 +167,9 @@ fn controls(
     };
     let lost = what_if.lost.is_some();
     [
-        (
-            "assignor ",
-            what_if.assignor.to_string(),
-            what_if.assignor != as_is.assignor,
-        ),
-        (
-            "consumers ",
-            what_if.consumers.to_string(),
-            what_if.consumers != as_is.consumers,
-        ),
-        (
-            "partitions ",
-            format!("+{}", what_if.added_partitions),
-            what_if.added_partitions > 0,
-        ),
+        ("assignor ", what_if.assignor.to_string(), what_if.assignor != as_is.assignor),
+        ("consumers ", what_if.consumers.to_string(), what_if.consumers != as_is.consumers),
+        ("partitions ", format!("+{}", what_if.added_partitions), what_if.added_partitions > 0),
         ("lost ", usize::from(lost).to_string(), lost),
     ]
     .map(control)

@@ -48,10 +48,7 @@ fn renamed(stem: &str) -> Scenario {
     let mut scenario = shop();
     let rename = |name: &mut String| *name = format!("{stem}{name}{stem}");
     scenario.actions.clear();
-    scenario
-        .topics
-        .iter_mut()
-        .for_each(|topic| rename(&mut topic.name));
+    scenario.topics.iter_mut().for_each(|topic| rename(&mut topic.name));
     for group in &mut scenario.groups {
         rename(&mut group.name);
         group.topics.iter_mut().for_each(rename);

@@ -21,10 +21,7 @@ fn copied(rig: &mut Rig) -> String {
 fn in_every_demo_the_cause_is_on_the_first_screen_and_its_steps_two_keys_away() {
     for name in Demo::names().filter(|name| *name != "healthy") {
         let mut rig = Rig::watching(&Demo::named(name).unwrap().scenario, OriginKind::Simulated);
-        let groups = rig
-            .dashboard
-            .monitor()
-            .overview(whylag::model::Time::LATEST);
+        let groups = rig.dashboard.monitor().overview(whylag::model::Time::LATEST);
         let headline = &groups[0].diagnosis.findings[0];
         let start: String = headline.title.chars().take(30).collect();
         rig.shows(&start).shows(headline.rule).shows("SIMULATED");
@@ -109,20 +106,11 @@ fn old_data_never_looks_healthy() {
     let mut rig = Rig::watching(&shop(), OriginKind::Live);
     rig.shows("LIVE").shows("● search").shows("data 0s old");
     // Polls stop with no error to say so.
-    rig.dashboard
-        .tick(rig.simulation.now() + Duration::from_secs(40), POLL);
-    rig.shows("STALE")
-        .shows("data 40s old")
-        .shows("? search")
-        .lacks("●");
+    rig.dashboard.tick(rig.simulation.now() + Duration::from_secs(40), POLL);
+    rig.shows("STALE").shows("data 40s old").shows("? search").lacks("●");
     rig.watch(42).shows("● search");
-    rig.lose_brokers_for(4)
-        .shows("connection refused")
-        .lacks("●")
-        .lacks("LIVE");
-    rig.open("search")
-        .shows("These figures are 4s old")
-        .lacks(" OK ");
+    rig.lose_brokers_for(4).shows("connection refused").lacks("●").lacks("LIVE");
+    rig.open("search").shows("These figures are 4s old").lacks(" OK ");
     rig.watch(60).shows(" OK ").lacks("STALE");
 }
 
@@ -133,9 +121,7 @@ fn a_group_shows_its_own_age_and_its_own_trouble() {
         sample.groups.retain(|group| group.id.raw() != "search");
         sample
     });
-    rig.shows("data 0s-20s old")
-        .open("search")
-        .shows("data 20s old");
+    rig.shows("data 0s-20s old").open("search").shows("data 20s old");
     rig.watch_through(2, |mut sample: Sample| {
         let denied = Unknown::new(Obstacle::Denied, "no rights");
         sample.groups[2].description = Err(denied.clone());
@@ -149,11 +135,7 @@ fn a_group_shows_its_own_age_and_its_own_trouble() {
 fn pasted_text_has_no_clock() {
     let mut rig = Rig::new(&shop(), OriginKind::Paste, None);
     rig.watch(2).open("checkout").press(" ←");
-    rig.shows("PASTED TEXT")
-        .lacks("UTC")
-        .lacks("PAUSED")
-        .lacks("IN/S")
-        .lacks("seen for");
+    rig.shows("PASTED TEXT").lacks("UTC").lacks("PAUSED").lacks("IN/S").lacks("seen for");
     rig.press("3").shows("no clock");
 }
 
@@ -168,10 +150,7 @@ fn the_what_if_opens_on_the_advice_and_follows_the_keys() {
             .trim()
             .to_string()
     };
-    assert_eq!(
-        peak(rig.open("checkout").press("4").shows("RECOMMENDED")),
-        "200/s"
-    );
+    assert_eq!(peak(rig.open("checkout").press("4").shows("RECOMMENDED")), "200/s");
     assert_eq!(peak(rig.press("++++++")), "100/s");
     assert_eq!(peak(rig.press("0")), "300/s, 2 idle");
     assert_eq!(peak(rig.press(">>")), "200/s");
@@ -184,35 +163,20 @@ fn the_copied_steps_are_whole_and_for_the_chosen_client() {
     let mut rig = Rig::shop();
     let java = copied(rig.open("checkout").press("⏎").shows("steps for Java"));
     let setting = "partition.assignment.strategy=org.apache.kafka.clients.consumer.CooperativeStickyAssignor\n";
-    assert!(
-        java.starts_with("checkout (simulated): ") && java.contains(setting),
-        "{java}"
-    );
+    assert!(java.starts_with("checkout (simulated): ") && java.contains(setting), "{java}");
     let spring = copied(rig.press("c⎋"));
-    assert!(
-        spring.contains("spring.kafka.consumer.properties."),
-        "{spring}"
-    );
+    assert!(spring.contains("spring.kafka.consumer.properties."), "{spring}");
 }
 
 #[test]
 fn a_report_is_of_the_group_and_the_time_on_screen() {
     let mut rig = Rig::shop();
-    let effects = rig
-        .open("mailer")
-        .press(" ")
-        .watch(60)
-        .press("r")
-        .dashboard
-        .take_effects();
+    let effects = rig.open("mailer").press(" ").watch(60).press("r").dashboard.take_effects();
     let Some(Effect::Report { name, markdown }) = effects.last() else {
         panic!("{effects:?}");
     };
     assert_eq!(name, "whylag-report-mailer-20260101T140400Z");
-    assert!(
-        markdown.contains("mailer") && !markdown.contains("checkout"),
-        "{markdown}"
-    );
+    assert!(markdown.contains("mailer") && !markdown.contains("checkout"), "{markdown}");
     assert!(!markdown.contains("14:05:00"), "{markdown}");
 }
 
@@ -224,16 +188,8 @@ fn the_source_hears_once_which_groups_matter() {
         on_screen: Some("search".into()),
         troubled: ["checkout", "mailer"].map(Name::from).into(),
     };
-    let effects = rig
-        .open("search")
-        .watch(4)
-        .press("2w")
-        .dashboard
-        .take_effects();
-    assert_eq!(
-        effects,
-        [focus, Request::SaveRecording].map(Effect::Request)
-    );
+    let effects = rig.open("search").watch(4).press("2w").dashboard.take_effects();
+    assert_eq!(effects, [focus, Request::SaveRecording].map(Effect::Request));
 }
 
 #[test]

@@ -22,11 +22,7 @@ impl Companion for Quiz {
 
     fn keys(&self) -> Vec<CompanionKey> {
         let (label, help) = ("guess".into(), "name the cause".into());
-        vec![CompanionKey {
-            key: 'G',
-            label,
-            help,
-        }]
+        vec![CompanionKey { key: 'G', label, help }]
     }
 
     fn press(&mut self, _: char, _: &mut Monitor) {
@@ -66,14 +62,7 @@ fn a_companion_adds_keys_and_keeps_findings_off_every_screen() {
     rig.press("?").shows("G  name the cause").press("⎋");
     for keys in ["", "⏎", "2", "3", "4", "⏎", "yr", "t", "⏎"] {
         rig.press(keys);
-        for secret in [
-            "range-skew",
-            "storm",
-            "Range leaves",
-            "WARNING",
-            "RECOMMENDED",
-            "Fix",
-        ] {
+        for secret in ["range-skew", "storm", "Range leaves", "WARNING", "RECOMMENDED", "Fix"] {
             rig.lacks(secret);
         }
     }

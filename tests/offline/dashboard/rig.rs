@@ -16,10 +16,7 @@ use whylag::tui::{Companion, Dashboard, Look};
 /// 14:00:00 UTC.
 pub const START: Time = Time(1_767_276_000_000);
 pub const POLL: Duration = Duration::from_secs(2);
-pub const NO_COLOR: Look = Look {
-    no_color: true,
-    ascii: false,
-};
+pub const NO_COLOR: Look = Look { no_color: true, ascii: false };
 
 pub fn shop() -> Scenario {
     toml::from_str(include_str!("shop.toml")).unwrap()
@@ -39,18 +36,10 @@ impl Rig {
         companion: Option<Box<dyn Companion>>,
     ) -> Self {
         let monitor = Monitor::new(Settings::default(), History::LIVE_HORIZON);
-        let origin = Origin {
-            kind,
-            label: "shop".into(),
-            notes: Vec::new(),
-        };
+        let origin = Origin { kind, label: "shop".into(), notes: Vec::new() };
         let mut dashboard = Dashboard::new(monitor, origin, companion);
         dashboard.set_look(NO_COLOR);
-        Self {
-            dashboard,
-            simulation: Simulation::new(scenario, 1, START),
-            size: (80, 24),
-        }
+        Self { dashboard, simulation: Simulation::new(scenario, 1, START), size: (80, 24) }
     }
 
     /// After four minutes.
@@ -114,11 +103,7 @@ impl Rig {
 
     pub fn frame(&mut self) -> Buffer {
         let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
-        terminal
-            .draw(|frame| self.dashboard.draw(frame))
-            .unwrap()
-            .buffer
-            .clone()
+        terminal.draw(|frame| self.dashboard.draw(frame)).unwrap().buffer.clone()
     }
 
     pub fn screen(&mut self) -> String {
@@ -142,8 +127,7 @@ impl Rig {
     pub fn line(&mut self, words: &str) -> String {
         let screen = self.screen();
         let line = screen.lines().find(|line| line.contains(words));
-        line.unwrap_or_else(|| panic!("no `{words}` in\n{screen}"))
-            .into()
+        line.unwrap_or_else(|| panic!("no `{words}` in\n{screen}")).into()
     }
 
     #[track_caller]

@@ -37,16 +37,10 @@ fn a_paused_timeline_with_a_gap() {
 #[test]
 fn after_the_fix() {
     let mut rig = Rig::shop();
-    let set = Tuning {
-        assignor: Some(Assignor::CooperativeSticky),
-        ..Tuning::default()
-    };
+    let set = Tuning { assignor: Some(Assignor::CooperativeSticky), ..Tuning::default() };
     let group = "checkout".into();
     rig.simulation.apply(&Action::Configure { group, set });
-    assert_snapshot!(
-        "did_it_work",
-        rig.watch(120).open("checkout").press("4").screen()
-    );
+    assert_snapshot!("did_it_work", rig.watch(120).open("checkout").press("4").screen());
 }
 
 #[test]
@@ -66,10 +60,7 @@ fn other_terminals() {
     rig.size = (140, 40);
     assert_snapshot!("wide", rig.open("checkout").screen());
     rig.size = (80, 24);
-    rig.dashboard.set_look(Look {
-        no_color: true,
-        ascii: true,
-    });
+    rig.dashboard.set_look(Look { no_color: true, ascii: true });
     assert_snapshot!("ascii", rig.screen());
     rig.size = (30, 6);
     assert_snapshot!("tiny", rig.screen());

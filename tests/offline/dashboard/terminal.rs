@@ -52,9 +52,7 @@ fn a_panic_on_any_thread_restores_the_terminal_and_shows_its_message() {
         panic_under_a_dashboard();
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command
-        .args(["a_panic_on_any_thread_restores", "--nocapture"])
-        .env(INSIDE, "1");
+    command.args(["a_panic_on_any_thread_restores", "--nocapture"]).env(INSIDE, "1");
     let mut terminal = Terminal::run(command.env("RUST_BACKTRACE", "0"));
     terminal.wait_for("CONNECTING");
     terminal.press("w");
@@ -71,18 +69,12 @@ fn panic_under_a_dashboard() -> ! {
     });
     let session = Session {
         monitor: Monitor::new(Settings::default(), Duration::from_secs(60)),
-        origin: Origin {
-            kind: OriginKind::Live,
-            label: "test".into(),
-            notes: Vec::new(),
-        },
+        origin: Origin { kind: OriginKind::Live, label: "test".into(), notes: Vec::new() },
         updates,
         requests,
         companion: None,
     };
-    let result = tokio::runtime::Runtime::new()
-        .unwrap()
-        .block_on(tui::run(session));
+    let result = tokio::runtime::Runtime::new().unwrap().block_on(tui::run(session));
     std::process::exit(if result.is_err() { 7 } else { 0 })
 }
 
@@ -93,44 +85,23 @@ fn the_hand_over_keys_reach_the_clipboard_and_the_disk() {
     terminal.press("y");
     terminal.wait_for("clipboard");
     let output = terminal.output();
-    let encoded = output
-        .split_once("\x1b]52;c;")
-        .unwrap()
-        .1
-        .split('\x1b')
-        .next()
-        .unwrap();
+    let encoded = output.split_once("\x1b]52;c;").unwrap().1.split('\x1b').next().unwrap();
     let copied = String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
-    assert!(
-        copied.contains("partition.assignment.strategy="),
-        "{copied}"
-    );
+    assert!(copied.contains("partition.assignment.strategy="), "{copied}");
 
     terminal.press("r");
     terminal.wait_for("Wrote whylag-report-");
     terminal.press("w");
-    let files = || {
-        std::fs::read_dir(folder.path())
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-    };
+    let files = || std::fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path());
     let find = |is_report: bool| {
         files().find(|path| (path.extension() == Some("md".as_ref())) == is_report)
     };
     wait_until("the recording", || find(false).is_some());
     let recording = find(false).unwrap();
     terminal.wait_for(recording.file_name().unwrap().to_str().unwrap());
-    assert!(
-        std::fs::read_to_string(find(true).unwrap())
-            .unwrap()
-            .contains("range-skew")
-    );
+    assert!(std::fs::read_to_string(find(true).unwrap()).unwrap().contains("range-skew"));
     let replayed = run_whylag(["check", "--from", recording.to_str().unwrap()]);
-    assert!(
-        replayed.stdout.contains("range-skew"),
-        "{}",
-        replayed.stderr
-    );
+    assert!(replayed.stdout.contains("range-skew"), "{}", replayed.stderr);
 }
 
 #[test]

@@ -19,10 +19,7 @@ pub fn in_memory(certificates: &[X509]) -> Result<Option<String>> {
     /// DER for "trusted to identify TLS servers", which follows the certificate.
     const FOR_SERVERS: &[u8] = b"\x30\x0c\x30\x0a\x06\x08\x2b\x06\x01\x05\x05\x07\x03\x01";
 
-    if certificates
-        .iter()
-        .all(|one| one.issued(one) == X509VerifyResult::OK)
-    {
+    if certificates.iter().all(|one| one.issued(one) == X509VerifyResult::OK) {
         return Ok(None);
     }
     // SAFETY: the name is a C string that outlives the call.

@@ -30,9 +30,7 @@ fn address(entry: &str) -> Option<String> {
     };
     let is_valid = match host.strip_prefix('[').and_then(|h| h.strip_suffix(']')) {
         Some(inside) => inside.parse::<Ipv6Addr>().is_ok(),
-        None => host
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-._".contains(c)),
+        None => host.chars().all(|c| c.is_alphanumeric() || "-._".contains(c)),
     };
     (is_valid && !host.is_empty() && port != 0).then(|| format!("{host}:{port}"))
 }

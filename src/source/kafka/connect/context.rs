@@ -37,11 +37,7 @@ struct Remembered {
 
 impl ConnectContext {
     pub(super) fn new(native: Arc<Native>) -> Self {
-        Self {
-            native,
-            failures: Arc::default(),
-            undelivered: Arc::default(),
-        }
+        Self { native, failures: Arc::default(), undelivered: Arc::default() }
     }
 
     /// The most telling failure since [`Self::forget_failures`].
@@ -50,11 +46,7 @@ impl ConnectContext {
         // To know of an advertised broker, we must have got past the bootstrap list.
         let brokers = failures.by_address.values().rev();
         let worst = brokers.max_by_key(|one| (one.failure.lasting, one.is_advertised));
-        failures
-            .token
-            .as_ref()
-            .or(worst.map(|one| &one.failure))
-            .cloned()
+        failures.token.as_ref().or(worst.map(|one| &one.failure)).cloned()
     }
 
     /// Why the broker at `host:port` last failed.
@@ -75,10 +67,8 @@ impl ConnectContext {
         if let Some((token, tokens)) = token.zip(self.native.tokens.as_ref())
             && let Err(error) = tokens.extensions.send_with(token, client)
         {
-            self.failures().token = Some(Failure::passing(
-                error.to_string(),
-                "Check the clock of this machine",
-            ));
+            self.failures().token =
+                Some(Failure::passing(error.to_string(), "Check the clock of this machine"));
         }
     }
 
@@ -102,19 +92,9 @@ impl ClientContext for ConnectContext {
             let (failure, is_vague) = complaint.explain(&self.native);
             let known = &mut self.failures().by_address;
             // A broker that refuses us also hangs up, which tells less than the refusal did.
-            if !is_vague
-                || !known
-                    .get(complaint.address)
-                    .is_some_and(|old| old.failure.lasting)
-            {
+            if !is_vague || !known.get(complaint.address).is_some_and(|old| old.failure.lasting) {
                 let is_advertised = complaint.is_advertised(&self.native);
-                known.insert(
-                    complaint.address.into(),
-                    Remembered {
-                        failure,
-                        is_advertised,
-                    },
-                );
+                known.insert(complaint.address.into(), Remembered { failure, is_advertised });
             }
         }
     }

@@ -17,10 +17,7 @@ impl Extensions {
     pub fn take(settings: &mut Settings) -> Result<Self> {
         let mut given = settings.take_prefixed("jaas.extension_")?;
         if let Some(list) = settings.take("sasl.oauthbearer.extensions")? {
-            let pairs = list
-                .text()
-                .split(',')
-                .map(|pair| pair.split_once('=').unwrap_or_default());
+            let pairs = list.text().split(',').map(|pair| pair.split_once('=').unwrap_or_default());
             given = pairs
                 .map(|(name, value)| (name.trim().into(), list.part("a pair", value)))
                 .collect();
@@ -45,10 +42,7 @@ impl Extensions {
     /// Gives `client` the token with these extensions, which rdkafka has no safe call for.
     #[allow(unsafe_code)]
     pub fn send_with<C: ClientContext>(&self, token: OAuthToken, client: &Client<C>) -> Result<()> {
-        let (value, principal) = (
-            CString::new(token.token)?,
-            CString::new(token.principal_name)?,
-        );
+        let (value, principal) = (CString::new(token.token)?, CString::new(token.principal_name)?);
         let mut words: Vec<*const c_char> = self.0.iter().map(|word| word.as_ptr()).collect();
         let mut message = [0; 128];
         // SAFETY: the client is borrowed, every string outlives the call, which copies them, and
@@ -75,8 +69,5 @@ impl Extensions {
 
 /// What RFC 7628 allows in a token or in the value of an extension.
 pub fn is_sendable(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_graphic() || byte == b' ')
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
 }

@@ -26,18 +26,11 @@ impl fmt::Display for Failure {
 impl Failure {
     pub(super) fn lasting(cause: impl Into<Name>, fix: impl Into<Name>) -> Self {
         let (cause, fix) = (cause.into(), fix.into());
-        Self {
-            cause,
-            fix,
-            lasting: true,
-        }
+        Self { cause, fix, lasting: true }
     }
 
     pub(super) fn passing(cause: impl Into<Name>, fix: impl Into<Name>) -> Self {
-        Self {
-            lasting: false,
-            ..Self::lasting(cause, fix)
-        }
+        Self { lasting: false, ..Self::lasting(cause, fix) }
     }
 }
 
@@ -52,11 +45,7 @@ pub fn missing_rights(kind: &str, name: &Name) -> String {
 
 /// Other people's words in brackets, or nothing if they repeat part of a secret.
 fn aside(words: &str, native: &Native) -> String {
-    if native.is_leaked_by(words) {
-        String::new()
-    } else {
-        format!(" ({words})")
-    }
+    if native.is_leaked_by(words) { String::new() } else { format!(" ({words})") }
 }
 
 /// One `FAIL` line of librdkafka's log.
@@ -73,18 +62,12 @@ impl<'a> Complaint<'a> {
             (name, text) = text.split_once(": ")?;
         }
         let name = name.split_once("://").map_or(name, |(_, rest)| rest);
-        let address = name
-            .split('/')
-            .next()
-            .filter(|address| address.contains(':'))?;
+        let address = name.split('/').next().filter(|address| address.contains(':'))?;
         Some(Self { address, text })
     }
 
     pub fn is_advertised(&self, native: &Native) -> bool {
-        let mut given = native
-            .get("bootstrap.servers")
-            .unwrap_or_default()
-            .split(',');
+        let mut given = native.get("bootstrap.servers").unwrap_or_default().split(',');
         !given.any(|given| given == self.address)
     }
 
@@ -94,13 +77,8 @@ impl<'a> Complaint<'a> {
 
     /// The text after `start`, without librdkafka's timing.
     fn after(&self, start: &str) -> &str {
-        let text = self
-            .text
-            .split_once(start)
-            .map_or(self.text, |(_, rest)| rest);
-        text.rsplit_once(" (after ")
-            .map_or(text, |(text, _)| text)
-            .trim()
+        let text = self.text.split_once(start).map_or(self.text, |(_, rest)| rest);
+        text.rsplit_once(" (after ").map_or(text, |(text, _)| text).trim()
     }
 
     /// The failure, and whether it is only a guess.
@@ -120,10 +98,7 @@ impl<'a> Complaint<'a> {
                 "Check the spelling, and the DNS or VPN of this machine",
             )
         } else if self.says(&["Connection refused"]) {
-            (
-                "refuses connections",
-                "Check the host and port, and that the broker is running",
-            )
+            ("refuses connections", "Check the host and port, and that the broker is running")
         } else if self.says(&["in state CONNECT", "Failed to connect"])
             && !self.says(&["Disconnected"])
         {
@@ -254,34 +229,29 @@ impl<'a> Complaint<'a> {
         {
             return None;
         }
-        Some(
-            match (
-                mechanism,
-                native.tokens.as_ref().map(|tokens| &tokens.source),
-            ) {
-                (_, Some(Source::Msk(_))) => Failure::lasting(
-                    format!("{address} refused our AWS identity"),
-                    "Allow it kafka-cluster:Connect on this cluster, and check AWS_PROFILE and the region",
+        Some(match (mechanism, native.tokens.as_ref().map(|tokens| &tokens.source)) {
+            (_, Some(Source::Msk(_))) => Failure::lasting(
+                format!("{address} refused our AWS identity"),
+                "Allow it kafka-cluster:Connect on this cluster, and check AWS_PROFILE and the region",
+            ),
+            ("OAUTHBEARER", _) => Failure::lasting(
+                format!("{address} refused the OAuth token"),
+                "Check that its issuer, audience and scope are what the broker expects. The broker's log has the reason",
+            ),
+            ("GSSAPI", _) => {
+                Failure::lasting(format!("{address} refused the Kerberos ticket"), BROKER_LOG)
+            }
+            ("PLAIN", _) => Failure::lasting(
+                format!("{address} refused the user name or password"),
+                "Check them in sasl.jaas.config, or in sasl.username and sasl.password",
+            ),
+            _ => Failure::lasting(
+                format!("{address} refused the user name or password"),
+                format!(
+                    "Check them in sasl.jaas.config, or in sasl.username and sasl.password, and that the user has {mechanism} credentials"
                 ),
-                ("OAUTHBEARER", _) => Failure::lasting(
-                    format!("{address} refused the OAuth token"),
-                    "Check that its issuer, audience and scope are what the broker expects. The broker's log has the reason",
-                ),
-                ("GSSAPI", _) => {
-                    Failure::lasting(format!("{address} refused the Kerberos ticket"), BROKER_LOG)
-                }
-                ("PLAIN", _) => Failure::lasting(
-                    format!("{address} refused the user name or password"),
-                    "Check them in sasl.jaas.config, or in sasl.username and sasl.password",
-                ),
-                _ => Failure::lasting(
-                    format!("{address} refused the user name or password"),
-                    format!(
-                        "Check them in sasl.jaas.config, or in sasl.username and sasl.password, and that the user has {mechanism} credentials"
-                    ),
-                ),
-            },
-        )
+            ),
+        })
     }
 
     /// `Disconnected... (after 1ms in state UP)`.
@@ -326,10 +296,7 @@ impl<'a> Complaint<'a> {
             );
         }
         Failure::passing(
-            format!(
-                "the connection to {address} failed{}",
-                aside(self.after(""), native)
-            ),
+            format!("the connection to {address} failed{}", aside(self.after(""), native)),
             "Check that the broker is running, and see its log",
         )
     }

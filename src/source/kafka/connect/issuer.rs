@@ -28,10 +28,9 @@ pub struct Issuer {
 impl Issuer {
     pub fn take(url: &Setting, settings: &mut Settings) -> Result<Self> {
         let mut form = String::from("grant_type=client_credentials");
-        for (key, field) in [
-            ("sasl.oauthbearer.scope", "scope"),
-            ("jaas.oauth.audience", "audience"),
-        ] {
+        for (key, field) in
+            [("sasl.oauthbearer.scope", "scope"), ("jaas.oauth.audience", "audience")]
+        {
             if let Some(value) = settings.take(key)? {
                 form += &format!("&{field}={}", web::form_encoded(value.text()));
             }
@@ -51,10 +50,8 @@ impl Issuer {
     }
 
     pub fn token(&self, now: Time) -> Result<Token, Failure> {
-        let issuer = format!(
-            "the token issuer at {}",
-            self.request.uri().host().unwrap_or_default()
-        );
+        let issuer =
+            format!("the token issuer at {}", self.request.uri().host().unwrap_or_default());
         let (status, body) =
             web::send(&self.request, self.authority.as_ref()).map_err(|error| {
                 if error.is_peer_failed_verification() {
@@ -72,14 +69,11 @@ impl Issuer {
                 }
             })?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let token = answer["access_token"]
-            .as_str()
-            .or(answer["id_token"].as_str());
+        let token = answer["access_token"].as_str().or(answer["id_token"].as_str());
         match (status, token) {
-            (200..300, Some(token)) => Ok(Token {
-                value: token.into(),
-                ends: end_of(token, &answer, now),
-            }),
+            (200..300, Some(token)) => {
+                Ok(Token { value: token.into(), ends: end_of(token, &answer, now) })
+            }
             _ if answer["error"] == "invalid_scope" => Err(Failure::lasting(
                 format!("{issuer} refused the scope"),
                 "Check sasl.oauthbearer.scope",
@@ -106,16 +100,12 @@ fn end_of(token: &str, answer: &Value, now: Time) -> Time {
     let stated = stated.as_u64().or_else(|| stated.as_str()?.parse().ok());
     let stated = stated.map(|seconds| now + Duration::from_secs(seconds));
     let claimed = || {
-        let claims = BASE64_URL_SAFE_NO_PAD
-            .decode(token.split('.').nth(1)?)
-            .ok()?;
+        let claims = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
         let claims: Value = serde_json::from_slice(&claims).ok()?;
         Some(Time((claims["exp"].as_f64()? * 1000.0) as i64))
     };
     let ends = stated.into_iter().chain(claimed());
-    ends.filter(|end| *end > now)
-        .min()
-        .unwrap_or(now + ASSUMED_LIFETIME)
+    ends.filter(|end| *end > now).min().unwrap_or(now + ASSUMED_LIFETIME)
 }
 
 fn take_authorization(settings: &mut Settings) -> Result<String> {
@@ -128,21 +118,13 @@ fn take_authorization(settings: &mut Settings) -> Result<String> {
     };
     let id = take("sasl.oauthbearer.client.id", "clientId")?;
     let secret = take("sasl.oauthbearer.client.secret", "clientSecret")?;
-    Ok(format!(
-        "Basic {}",
-        BASE64_STANDARD.encode(format!("{id}:{secret}"))
-    ))
+    Ok(format!("Basic {}", BASE64_STANDARD.encode(format!("{id}:{secret}"))))
 }
 
 /// As in Java, the issuer has a trust store of its own, given as a JAAS option.
 fn take_authority(settings: &mut Settings) -> Result<Option<Authority>> {
-    let passwords = [
-        "jaas.ssl.truststore.password",
-        "jaas.oauth.ssl.truststore.password",
-    ];
-    let password = settings
-        .take_last(&passwords)?
-        .map(|(_, password)| password);
+    let passwords = ["jaas.ssl.truststore.password", "jaas.oauth.ssl.truststore.password"];
+    let password = settings.take_last(&passwords)?.map(|(_, password)| password);
     let given = settings.take_last(&[
         "https.ca.location",
         "https.ca.pem",

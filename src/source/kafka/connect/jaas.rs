@@ -21,10 +21,7 @@ const SAME_AS: [(&str, &str); 12] = [
     ("oauth.client.id", "sasl.oauthbearer.client.id"),
     ("oauth.client.secret", "sasl.oauthbearer.client.secret"),
     ("oauth.scope", "sasl.oauthbearer.scope"),
-    (
-        "oauth.token.endpoint.uri",
-        "sasl.oauthbearer.token.endpoint.url",
-    ),
+    ("oauth.token.endpoint.uri", "sasl.oauthbearer.token.endpoint.url"),
 ];
 
 /// Replaces the JAAS line with one setting for each option, and returns its login module.
@@ -49,19 +46,8 @@ pub fn expand(settings: &mut Settings) -> Result<Option<Setting>> {
 
 /// After a stray quote, the tail of a password reads as the name of an option.
 fn label(option: &str) -> &str {
-    let known = [
-        "aws",
-        "oauth.",
-        "ssl.",
-        "extension_",
-        "ticketCache",
-        "tokenauth",
-    ];
-    if known.iter().any(|start| option.starts_with(start)) {
-        option
-    } else {
-        "an option"
-    }
+    let known = ["aws", "oauth.", "ssl.", "extension_", "ticketCache", "tokenauth"];
+    if known.iter().any(|start| option.starts_with(start)) { option } else { "an option" }
 }
 
 struct Login {

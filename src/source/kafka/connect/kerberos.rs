@@ -23,13 +23,8 @@ pub fn translate(settings: &mut Settings, native: &mut Native) -> Result<()> {
     native.set("sasl.kerberos.min.time.before.relogin", "0");
 
     let principal = settings.take("sasl.kerberos.principal")?;
-    let is_switched_off = settings
-        .take("jaas.useKeyTab")?
-        .is_some_and(|wanted| !wanted.is_true());
-    match settings
-        .take("sasl.kerberos.keytab")?
-        .filter(|_| !is_switched_off)
-    {
+    let is_switched_off = settings.take("jaas.useKeyTab")?.is_some_and(|wanted| !wanted.is_true());
+    match settings.take("sasl.kerberos.keytab")?.filter(|_| !is_switched_off) {
         Some(keytab) => {
             let path = std::path::absolute(keytab.path()?)?;
             super::file::bytes(&path).with_context(|| format!("cannot open {keytab}"))?;
@@ -73,9 +68,7 @@ fn choose_principal(principal: &str) -> Result<()> {
     let find = |symbol: &CStr| {
         // SAFETY: the library is open, and the symbol is a C string.
         let address = unsafe { libc::dlsym(library, symbol.as_ptr()) };
-        (!address.is_null())
-            .then_some(address)
-            .context("the Kerberos library lacks a function")
+        (!address.is_null()).then_some(address).context("the Kerberos library lacks a function")
     };
     let (mut context, mut owner, mut cache) = (null_mut(), null_mut(), null_mut());
     // SAFETY: each type is that function's signature in krb5.h, and each handle is used only after
@@ -86,10 +79,7 @@ fn choose_principal(principal: &str) -> Result<()> {
         let resolve = std::mem::transmute::<Handle, FromName>(find(c"krb5_cc_resolve")?);
         let initialize = std::mem::transmute::<Handle, Initialize>(find(c"krb5_cc_initialize")?);
         ensure!(start(&mut context) == 0, "krb5.conf cannot be read");
-        ensure!(
-            parse(context, name.as_ptr(), &mut owner) == 0,
-            "it must be NAME@REALM"
-        );
+        ensure!(parse(context, name.as_ptr(), &mut owner) == 0, "it must be NAME@REALM");
         ensure!(
             resolve(context, MEMORY_CACHE.as_ptr(), &mut cache) == 0
                 && initialize(context, cache, owner) == 0,

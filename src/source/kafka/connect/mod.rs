@@ -113,9 +113,7 @@ impl Connection {
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Connection")
-            .field(&self.bootstrap())
-            .finish()
+        f.debug_tuple("Connection").field(&self.bootstrap()).finish()
     }
 }
 
@@ -124,11 +122,7 @@ fn take_protocol(settings: &mut Settings) -> Result<&'static str> {
         return protocol.one_of(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]);
     }
     // Both Java and librdkafka would quietly go on in the clear.
-    let unused = [
-        "sasl.jaas.config",
-        "sasl.password",
-        "sasl.oauthbearer.token.endpoint.url",
-    ];
+    let unused = ["sasl.jaas.config", "sasl.password", "sasl.oauthbearer.token.endpoint.url"];
     let mut unused = unused.iter().chain(&tls::TRUST).chain(&tls::IDENTITY);
     if let Some(setting) = unused.find_map(|key| settings.peek(key)) {
         bail!(

@@ -33,14 +33,11 @@ pub struct Msk {
 }
 
 pub fn translate(settings: &mut Settings, native: &mut Native) -> Result<()> {
-    let from_env = || {
-        ["AWS_REGION", "AWS_DEFAULT_REGION"]
-            .iter()
-            .find_map(|name| OsEnv.var(name))
-    };
-    let region = region_of(native.get("bootstrap.servers").unwrap_or_default())
-        .or_else(from_env)
-        .context("MSK IAM needs a region, and the broker's name holds none: set AWS_REGION")?;
+    let from_env = || ["AWS_REGION", "AWS_DEFAULT_REGION"].iter().find_map(|name| OsEnv.var(name));
+    let region =
+        region_of(native.get("bootstrap.servers").unwrap_or_default())
+            .or_else(from_env)
+            .context("MSK IAM needs a region, and the broker's name holds none: set AWS_REGION")?;
     let options = settings.take_prefixed("jaas.aws")?.into_iter().collect();
     native.set("sasl.mechanism", "OAUTHBEARER");
     native.tokens = Some(Tokens {
@@ -62,8 +59,7 @@ impl Msk {
     pub fn token(&self, now: Time) -> Result<Token, Failure> {
         let fix = "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or run `aws sso \
                    login`; `aws sts get-caller-identity` must work here";
-        self.token_in(OsEnv, now)
-            .map_err(|error| Failure::lasting(error.to_string(), fix))
+        self.token_in(OsEnv, now).map_err(|error| Failure::lasting(error.to_string(), fix))
     }
 
     pub(super) fn token_in(&self, env: impl Env, now: Time) -> Result<Token> {
@@ -74,9 +70,7 @@ impl Msk {
             .with_file_read(TokioFileRead)
             .with_command_execute(TokioCommandExecute);
         let sign = || {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(self.sign(&context, now))
         };
         // The caller may be inside a runtime already.
@@ -90,17 +84,11 @@ impl Msk {
         let credential = credential
             .map_err(|error| anyhow!("AWS credentials could not be loaded ({:?})", error.kind()))?;
         let credential = credential.context("no AWS credentials were found")?;
-        let url = format!(
-            "https://kafka.{}.amazonaws.com/?Action=kafka-cluster%3AConnect",
-            self.region
-        );
+        let url =
+            format!("https://kafka.{}.amazonaws.com/?Action=kafka-cluster%3AConnect", self.region);
         let (mut request, ()) = http::Request::get(url).body(())?.into_parts();
-        request
-            .extensions
-            .insert(PayloadHash::new(EMPTY_STRING_SHA256)?);
-        let life_left = credential
-            .expires_in
-            .map(|end| Time(end.as_second() * 1000).since(now));
+        request.extensions.insert(PayloadHash::new(EMPTY_STRING_SHA256)?);
+        let life_left = credential.expires_in.map(|end| Time(end.as_second() * 1000).since(now));
         // In whole seconds, and short of the credentials' own end.
         let lifetime = life_left.map_or(LIFETIME, |left| {
             LIFETIME.min(Duration::from_secs(left.as_secs().saturating_sub(15)))
@@ -111,10 +99,7 @@ impl Msk {
             .await
             .map_err(|_| anyhow!("the AWS credentials have expired or cannot sign"))?;
         let url = format!("{}&User-Agent=whylag", request.uri);
-        Ok(Token {
-            value: BASE64_URL_SAFE_NO_PAD.encode(url),
-            ends: now + lifetime,
-        })
+        Ok(Token { value: BASE64_URL_SAFE_NO_PAD.encode(url), ends: now + lifetime })
     }
 
     fn option(&self, name: &str) -> Option<&str> {
@@ -127,10 +112,9 @@ impl Msk {
             chain = chain.no_env().with_profile(profile);
         }
         let mut chain = chain.build();
-        if let (Some(id), Some(secret)) = (
-            self.option("RoleAccessKeyId"),
-            self.option("RoleSecretAccessKey"),
-        ) {
+        if let (Some(id), Some(secret)) =
+            (self.option("RoleAccessKeyId"), self.option("RoleSecretAccessKey"))
+        {
             let mut keys = StaticCredentialProvider::new(id, secret);
             if let Some(token) = self.option("RoleSessionToken") {
                 keys = keys.with_session_token(token);

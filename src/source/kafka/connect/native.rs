@@ -62,10 +62,7 @@ pub struct Native {
 
 impl Native {
     pub fn new() -> Self {
-        let mut native = Self {
-            pairs: BTreeMap::new(),
-            tokens: None,
-        };
+        let mut native = Self { pairs: BTreeMap::new(), tokens: None };
         native.set("client.id", "whylag");
         native.set("log.thread.name", "false");
         native
@@ -152,10 +149,7 @@ fn librdkafka_takes(key: &str, setting: &Setting) -> Verdict {
     if key == "plugin.library.paths" {
         return Verdict::UnknownKey;
     }
-    match ClientConfig::new()
-        .set(key, setting.text())
-        .create_native_config()
-    {
+    match ClientConfig::new().set(key, setting.text()).create_native_config() {
         Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
             Verdict::UnknownKey
         }

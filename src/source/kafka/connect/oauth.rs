@@ -26,11 +26,7 @@ const GRANTS: [(&str, &[&str]); 4] = [
     ("sasl.oauthbearer.metadata.authentication.type", &["none"]),
     (
         "sasl.oauthbearer.jwt.retriever.class",
-        &[
-            "DefaultJwtRetriever",
-            "ClientCredentialsJwtRetriever",
-            "FileJwtRetriever",
-        ],
+        &["DefaultJwtRetriever", "ClientCredentialsJwtRetriever", "FileJwtRetriever"],
     ),
 ];
 
@@ -114,10 +110,7 @@ impl Source {
                 format!("{header}.{claims}.")
             }
         };
-        Ok(Token {
-            value,
-            ends: now + LOCAL_LIFETIME,
-        })
+        Ok(Token { value, ends: now + LOCAL_LIFETIME })
     }
 }
 
@@ -125,19 +118,10 @@ fn refuse_other_grants(settings: &mut Settings) -> Result<()> {
     let mut others = Vec::new();
     for (key, ours) in GRANTS {
         let is_ours = |given: &str| ours.iter().any(|one| one.eq_ignore_ascii_case(given));
-        others.extend(
-            settings
-                .take(key)?
-                .filter(|setting| !is_ours(setting.class())),
-        );
+        others.extend(settings.take(key)?.filter(|setting| !is_ours(setting.class())));
     }
     for start in OTHER_GRANTS {
-        others.extend(
-            settings
-                .take_prefixed(start)?
-                .into_iter()
-                .map(|(_, setting)| setting),
-        );
+        others.extend(settings.take_prefixed(start)?.into_iter().map(|(_, setting)| setting));
     }
     match others.first() {
         Some(other) => bail!(
@@ -152,9 +136,8 @@ fn take_unsecured_subject(settings: &mut Settings) -> Result<Option<String>> {
     if let Some(subject) = settings.take("jaas.unsecuredLoginStringClaim_sub")? {
         return Ok(Some(subject.text().into()));
     }
-    let Some(switch) = settings
-        .take("enable.sasl.oauthbearer.unsecure.jwt")?
-        .filter(|s| s.is_true())
+    let Some(switch) =
+        settings.take("enable.sasl.oauthbearer.unsecure.jwt")?.filter(|s| s.is_true())
     else {
         return Ok(None);
     };

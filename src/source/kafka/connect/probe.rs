@@ -95,9 +95,7 @@ fn fault(check: &X509StoreContextRef) -> Handshake {
         code if OTHER_NAME.contains(&code) => {
             let names = certificate.subject_alt_names().into_iter().flatten();
             let names = names.filter_map(|name| {
-                name.dnsname()
-                    .map(String::from)
-                    .or_else(|| ip(name.ipaddress()?))
+                name.dnsname().map(String::from).or_else(|| ip(name.ipaddress()?))
             });
             let mut names: Vec<String> = names.collect();
             if names.is_empty() {
@@ -118,7 +116,5 @@ fn ip(bytes: &[u8]) -> Option<String> {
 fn common_name(name: &X509NameRef) -> String {
     let entry = name.entries_by_nid(Nid::COMMONNAME).next();
     let entry = entry.or_else(|| name.entries().last());
-    entry.map_or("no name".into(), |entry| {
-        String::from_utf8_lossy(entry.data().as_slice()).into()
-    })
+    entry.map_or("no name".into(), |entry| String::from_utf8_lossy(entry.data().as_slice()).into())
 }

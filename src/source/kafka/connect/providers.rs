@@ -9,9 +9,7 @@ use super::settings::Settings;
 /// Fills in what the providers named in `config.providers` have. Anything else stays a
 /// placeholder, which is an error only in a key that we use.
 pub fn fill_in(settings: &mut Settings) {
-    let names = settings
-        .peek("config.providers")
-        .map_or("", |names| names.text());
+    let names = settings.peek("config.providers").map_or("", |names| names.text());
     let classes = names.split(',').map(str::trim).filter_map(|name| {
         let class = settings.peek(&format!("config.providers.{name}.class"))?;
         Some((name.to_owned(), class.class().to_owned()))

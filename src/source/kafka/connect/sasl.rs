@@ -6,14 +6,8 @@ use super::native::Native;
 use super::settings::{Setting, Settings};
 use super::{jaas, msk, oauth};
 
-const MECHANISMS: [&str; 6] = [
-    "PLAIN",
-    "SCRAM-SHA-256",
-    "SCRAM-SHA-512",
-    "OAUTHBEARER",
-    "GSSAPI",
-    "AWS_MSK_IAM",
-];
+const MECHANISMS: [&str; 6] =
+    ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "GSSAPI", "AWS_MSK_IAM"];
 
 const MODULES: [&str; 5] = [
     "PlainLoginModule",
@@ -57,10 +51,7 @@ pub fn translate(settings: &mut Settings, native: &mut Native) -> Result<()> {
         Some(mechanism) => mechanism.one_of(&MECHANISMS)?,
         None if settings.peek("sasl.kerberos.service.name").is_some() => "GSSAPI",
         None if settings.peek("sasl.kerberos.keytab").is_some() => "GSSAPI",
-        None => bail!(
-            "sasl.mechanism is missing: set it to one of {}",
-            MECHANISMS.join(", ")
-        ),
+        None => bail!("sasl.mechanism is missing: set it to one of {}", MECHANISMS.join(", ")),
     };
     native.set("sasl.mechanism", mechanism);
     match mechanism {

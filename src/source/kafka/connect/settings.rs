@@ -16,14 +16,8 @@ const ALIASES: [(&str, &str); 7] = [
     ("ssl.truststore.certificates", "ssl.ca.pem"),
     ("ssl.keystore.key", "ssl.key.pem"),
     ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
-    (
-        "sasl.oauthbearer.client.credentials.client.id",
-        "sasl.oauthbearer.client.id",
-    ),
-    (
-        "sasl.oauthbearer.client.credentials.client.secret",
-        "sasl.oauthbearer.client.secret",
-    ),
+    ("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
+    ("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
 ];
 
 /// One value. `Display` gives its key and place, and never the value.
@@ -76,9 +70,7 @@ impl Setting {
         let typed = Path::new(text.strip_prefix("file:").unwrap_or(text));
         let in_home = || Some(std::env::home_dir()?.join(typed.strip_prefix("~").ok()?));
         let beside = || Some(self.line.as_ref()?.0.parent()?.join(typed));
-        let mut places = [Some(typed.into()), in_home(), beside()]
-            .into_iter()
-            .flatten();
+        let mut places = [Some(typed.into()), in_home(), beside()].into_iter().flatten();
         if let Some(found) = places.find(|place| place.try_exists().unwrap_or(true)) {
             return Ok(found);
         }
@@ -90,11 +82,7 @@ impl Setting {
 
     /// A part of this value, such as a JAAS option. It ranks with the whole.
     pub fn part(&self, label: &str, value: &str) -> Self {
-        Self {
-            label: format!("{label} in {}", self.label),
-            value: value.into(),
-            ..self.clone()
-        }
+        Self { label: format!("{label} in {}", self.label), value: value.into(), ..self.clone() }
     }
 
     /// Refuses a value that cannot be what the user meant.
@@ -170,31 +158,21 @@ impl Settings {
     fn add(&mut self, key: &str, value: &str, line: Option<(PathBuf, usize)>) {
         let key = key.trim();
         self.added += 1;
-        let setting = Setting {
-            label: label(key, value),
-            value: value.into(),
-            line,
-            rank: self.added,
-        };
+        let setting =
+            Setting { label: label(key, value), value: value.into(), line, rank: self.added };
         let alias = ALIASES.iter().find(|(alias, _)| *alias == key);
         self.offer(alias.map_or(key, |(_, key)| key), setting);
     }
 
     /// Sets `key` unless something later did.
     pub fn offer(&mut self, key: &str, setting: Setting) {
-        if self
-            .by_key
-            .get(key)
-            .is_none_or(|old| old.rank <= setting.rank)
-        {
+        if self.by_key.get(key).is_none_or(|old| old.rank <= setting.rank) {
             self.by_key.insert(key.into(), setting);
         }
     }
 
     pub fn peek(&self, key: &str) -> Option<&Setting> {
-        self.by_key
-            .get(key)
-            .filter(|found| !found.text().is_empty())
+        self.by_key.get(key).filter(|found| !found.text().is_empty())
     }
 
     /// An empty value counts as none, so `-X key=` cancels a line of the file.
@@ -209,13 +187,10 @@ impl Settings {
 
     /// Takes several ways of saying one thing, and returns the last that was used.
     pub fn take_last(&mut self, keys: &[&'static str]) -> Result<Option<(&'static str, Setting)>> {
-        let given = keys
-            .iter()
-            .filter_map(|&key| Some((key, self.by_key.remove(key)?)));
+        let given = keys.iter().filter_map(|&key| Some((key, self.by_key.remove(key)?)));
         let given = given.filter(|(_, setting)| !setting.text().is_empty());
         let last = given.max_by_key(|(_, setting)| setting.rank);
-        last.map(|(key, setting)| Ok((key, setting.checked()?)))
-            .transpose()
+        last.map(|(key, setting)| Ok((key, setting.checked()?))).transpose()
     }
 
     pub fn take_prefixed(&mut self, prefix: &str) -> Result<Vec<(String, Setting)>> {

@@ -60,10 +60,7 @@ pub fn open(bytes: &[u8], passwords: &Passwords) -> Result<Store> {
         return open_pkcs12(&store, passwords);
     }
     if let Ok(certificate) = X509::from_der(bytes) {
-        return Ok(Store {
-            key: None,
-            certificates: vec![certificate],
-        });
+        return Ok(Store { key: None, certificates: vec![certificate] });
     }
     open_pem(&encoding_rs::UTF_8.decode(bytes).0, passwords)
 }
@@ -80,10 +77,7 @@ fn open_pkcs12(store: &Pkcs12, passwords: &Passwords) -> Result<Store> {
     let parsed = with_old_ciphers(|| tries.find_map(|password| store.parse2(password).ok()));
     let parsed = parsed.ok_or_else(|| passwords.store_refused())?;
     let others = parsed.ca.into_iter().flatten();
-    Ok(Store {
-        key: parsed.pkey,
-        certificates: parsed.cert.into_iter().chain(others).collect(),
-    })
+    Ok(Store { key: parsed.pkey, certificates: parsed.cert.into_iter().chain(others).collect() })
 }
 
 /// Java's characters, which `jks` gets right only for ASCII.
@@ -96,15 +90,8 @@ fn utf16(password: &[u8]) -> Vec<u8> {
 fn open_jks(bytes: &[u8], passwords: &Passwords) -> Result<Store> {
     let (mut body, checksum) = bytes.split_last_chunk::<20>().context(DAMAGED)?;
     if let Some(password) = passwords.store {
-        let signed = [
-            &utf16(password.text().as_bytes()),
-            jks::common::WHITENER_MESSAGE,
-            body,
-        ];
-        ensure!(
-            openssl::sha::sha1(&signed.concat()) == *checksum,
-            passwords.store_refused()
-        );
+        let signed = [&utf16(password.text().as_bytes()), jks::common::WHITENER_MESSAGE, body];
+        ensure!(openssl::sha::sha1(&signed.concat()) == *checksum, passwords.store_refused());
     }
     let mut decoder = jks::decoder::Decoder::new(&mut body);
     let mut number = || decoder.read_u32().ok().context(DAMAGED);
@@ -128,9 +115,7 @@ fn open_jks(bytes: &[u8], passwords: &Passwords) -> Result<Store> {
             _ => {}
         }
     }
-    let certificates = certificates
-        .iter()
-        .map(|one| X509::from_der(&one.content).ok());
+    let certificates = certificates.iter().map(|one| X509::from_der(&one.content).ok());
     let certificates = certificates.collect::<Option<_>>().context(DAMAGED)?;
     Ok(Store { key, certificates })
 }
@@ -147,9 +132,7 @@ pub fn open_pem(text: &str, passwords: &Passwords) -> Result<Store> {
         )?;
         let pem = pem_block(label, body);
         if label.ends_with("CERTIFICATE") {
-            store
-                .certificates
-                .push(X509::from_pem(pem.as_bytes()).ok().context(DAMAGED)?);
+            store.certificates.push(X509::from_pem(pem.as_bytes()).ok().context(DAMAGED)?);
         } else if label.ends_with("PRIVATE KEY") && passwords.wants_key {
             let password = passwords.for_key().as_bytes();
             let key = with_old_ciphers(|| {
@@ -169,18 +152,13 @@ pub fn pem_block(label: &str, body: &str) -> String {
         pem.extend(body.trim().lines().flat_map(|line| [line.trim(), "\n"]));
     } else {
         let base64: Vec<char> = body.chars().filter(|c| !c.is_whitespace()).collect();
-        pem.extend(
-            base64
-                .chunks(64)
-                .flat_map(|line| line.iter().chain(&['\n'])),
-        );
+        pem.extend(base64.chunks(64).flat_map(|line| line.iter().chain(&['\n'])));
     }
     pem + &format!("-----END {label}-----\n")
 }
 
 pub fn to_pem(certificates: &[X509]) -> Result<String> {
-    let blocks = certificates
-        .iter()
-        .map(|certificate| Ok(String::from_utf8(certificate.to_pem()?)?));
+    let blocks =
+        certificates.iter().map(|certificate| Ok(String::from_utf8(certificate.to_pem()?)?));
     blocks.collect()
 }

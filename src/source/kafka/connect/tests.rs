@@ -14,10 +14,7 @@ use super::{ConnectContext, Connection};
 use crate::model::Time;
 
 fn load(bootstrap: &str, pairs: &[(&str, &str)]) -> Connection {
-    let pairs: Vec<_> = pairs
-        .iter()
-        .map(|&(key, value)| (key.into(), value.into()))
-        .collect();
+    let pairs: Vec<_> = pairs.iter().map(|&(key, value)| (key.into(), value.into())).collect();
     Connection::load(Some(bootstrap), None, &pairs).unwrap()
 }
 
@@ -37,31 +34,16 @@ fn msk_url(options: &str, env: &[(&str, &str)]) -> String {
         panic!("the tokens are not MSK's");
     };
     let env = env.iter().chain(&[("AWS_EC2_METADATA_DISABLED", "true")]);
-    let envs: HashMap<_, _> = env
-        .map(|&(name, value)| (name.into(), value.into()))
-        .collect();
+    let envs: HashMap<_, _> = env.map(|&(name, value)| (name.into(), value.into())).collect();
     let now = Time(1_798_761_600_000);
-    let token = msk
-        .token_in(
-            StaticEnv {
-                home_dir: None,
-                envs,
-            },
-            now,
-        )
-        .unwrap();
+    let token = msk.token_in(StaticEnv { home_dir: None, envs }, now).unwrap();
     assert_eq!(token.ends.since(now).as_secs(), 900);
     String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(token.value).unwrap()).unwrap()
 }
 
 /// Signature Version 4, worked from its specification.
 fn signature(secret: &str, query: &str) -> String {
-    let hex = |bytes: &[u8]| {
-        bytes
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-    };
+    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     let hmac = |key: Vec<u8>, text: &str| {
         let key = PKey::hmac(&key).unwrap();
         let mut signer = Signer::new(MessageDigest::sha256(), &key).unwrap();
@@ -76,9 +58,7 @@ fn signature(secret: &str, query: &str) -> String {
         "AWS4-HMAC-SHA256\n20270101T000000Z\n{scope}\n{}",
         hex(&sha256(request.as_bytes()))
     );
-    let key = scope
-        .split('/')
-        .fold(format!("AWS4{secret}").into_bytes(), hmac);
+    let key = scope.split('/').fold(format!("AWS4{secret}").into_bytes(), hmac);
     hex(&hmac(key, &text))
 }
 
@@ -94,14 +74,10 @@ fn the_msk_token_is_a_correctly_presigned_url() {
                  &X-Amz-Credential=AKIDMADEUP%2F20270101%2Feu-west-1%2Fkafka-cluster%2Faws4_request\
                  &X-Amz-Date=20270101T000000Z&X-Amz-Expires=900&X-Amz-Security-Token=made%2Bup%3D\
                  &X-Amz-SignedHeaders=host";
-    let expected = format!(
-        "{query}&X-Amz-Signature={}&User-Agent=whylag",
-        signature("made/up+secret", query)
-    );
+    let expected =
+        format!("{query}&X-Amz-Signature={}&User-Agent=whylag", signature("made/up+secret", query));
     let url = msk_url("", &KEYS);
-    let found = url
-        .strip_prefix("https://kafka.eu-west-1.amazonaws.com/?")
-        .unwrap();
+    let found = url.strip_prefix("https://kafka.eu-west-1.amazonaws.com/?").unwrap();
     let [mut found, mut expected] =
         [found, &expected].map(|query| Vec::from_iter(query.split('&')));
     found.sort_unstable();
@@ -112,16 +88,10 @@ fn the_msk_token_is_a_correctly_presigned_url() {
 #[test]
 fn a_named_aws_profile_beats_the_environment() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(
-        &file,
-        "[ops]\naws_access_key_id=AKIDPROFILE\naws_secret_access_key=made-up\n",
-    )
-    .unwrap();
-    let env = [
-        &KEYS[..],
-        &[("AWS_SHARED_CREDENTIALS_FILE", file.path().to_str().unwrap())],
-    ]
-    .concat();
+    std::fs::write(&file, "[ops]\naws_access_key_id=AKIDPROFILE\naws_secret_access_key=made-up\n")
+        .unwrap();
+    let env =
+        [&KEYS[..], &[("AWS_SHARED_CREDENTIALS_FILE", file.path().to_str().unwrap())]].concat();
     assert!(msk_url("awsProfileName=\"ops\"", &env).contains("Credential=AKIDPROFILE"));
 }
 
@@ -137,20 +107,13 @@ fn an_advertised_broker_explains_more_than_the_bootstrap_list() {
         &context,
         "first.invalid:9092/bootstrap: Connection setup timed out in state CONNECT (after 30001ms in state CONNECT)",
     );
-    assert!(
-        said.starts_with("first.invalid:9092 cannot be reached. Check the firewall"),
-        "{said}"
-    );
+    assert!(said.starts_with("first.invalid:9092 cannot be reached. Check the firewall"), "{said}");
     let said = hear(
         &context,
         "GroupCoordinator: inside.invalid:9092: Failed to resolve 'inside.invalid:9092': Name or service not known (after 2ms in state CONNECT)",
     );
     assert!(said.contains("advertises a broker at inside.invalid:9092, which has a host name that does not resolve"), "{said}");
-    assert!(
-        context
-            .explain_broker("inside.invalid:9092")
-            .is_some_and(|failure| !failure.lasting)
-    );
+    assert!(context.explain_broker("inside.invalid:9092").is_some_and(|failure| !failure.lasting));
     context.forget_failures();
     assert_eq!(context.explain_failure(), None);
 }
@@ -161,10 +124,7 @@ fn a_broker_that_stops_is_not_said_to_need_a_login() {
         &Connection::plain("one.invalid:9092").context(),
         "one.invalid:9092/1: Disconnected: connection closed by peer (after 95000ms in state UP)",
     );
-    assert!(
-        said.contains("Check that the broker is running") && !said.contains("login"),
-        "{said}"
-    );
+    assert!(said.contains("Check that the broker is running") && !said.contains("login"), "{said}");
 }
 
 #[test]

@@ -61,11 +61,7 @@ pub fn find_trust(given: Option<(&str, Setting)>, password: Option<&Setting>) ->
     if key.ends_with("ca.location") && setting.path()?.is_dir() {
         return Ok(Trust::Folder(setting.path()?.display().to_string()));
     }
-    let passwords = Passwords {
-        store: password,
-        key: None,
-        wants_key: false,
-    };
+    let passwords = Passwords { store: password, key: None, wants_key: false };
     let certificates = open(key, &setting, &passwords)?.certificates;
     ensure!(!certificates.is_empty(), "{setting} holds no certificate");
     Ok(Trust::Certificates(certificates))
@@ -90,21 +86,12 @@ fn take_identity(settings: &mut Settings, native: &mut Native) -> Result<()> {
         }
         return Ok(());
     };
-    let mut passwords = Passwords {
-        store: store_password.as_ref(),
-        key: key_password.as_ref(),
-        wants_key: true,
-    };
-    let Store {
-        key,
-        mut certificates,
-    } = open(name, &source, &passwords)?;
+    let mut passwords =
+        Passwords { store: store_password.as_ref(), key: key_password.as_ref(), wants_key: true };
+    let Store { key, mut certificates } = open(name, &source, &passwords)?;
     let Some(key) = key else {
         // Java lets a trust store stand in as a key store, and then shows no certificate.
-        ensure!(
-            name == "ssl.keystore.location",
-            "{source} holds no private key"
-        );
+        ensure!(name == "ssl.keystore.location", "{source} holds no private key");
         return Ok(());
     };
     if let Some((name, chain)) =
@@ -113,11 +100,8 @@ fn take_identity(settings: &mut Settings, native: &mut Native) -> Result<()> {
         passwords.wants_key = false;
         certificates = open(name, &chain, &passwords)?.certificates;
     }
-    let is_ours = |certificate: &X509| {
-        certificate
-            .public_key()
-            .is_ok_and(|public| public.public_eq(&key))
-    };
+    let is_ours =
+        |certificate: &X509| certificate.public_key().is_ok_and(|public| public.public_eq(&key));
     let Some(ours) = certificates.iter().position(is_ours) else {
         bail!(
             "no certificate matches the private key of {source}: give it in \
@@ -126,10 +110,7 @@ fn take_identity(settings: &mut Settings, native: &mut Native) -> Result<()> {
     };
     certificates[..=ours].rotate_right(1);
     native.set("ssl.certificate.pem", stores::to_pem(&certificates)?);
-    native.set(
-        "ssl.key.pem",
-        String::from_utf8(key.private_key_to_pem_pkcs8()?)?,
-    );
+    native.set("ssl.key.pem", String::from_utf8(key.private_key_to_pem_pkcs8()?)?);
     Ok(())
 }
 
@@ -140,19 +121,14 @@ fn take_ciphers(settings: &mut Settings, native: &mut Native) -> Result<()> {
         if suites.text().starts_with("TLS_") && !suites.text().contains(':') {
             // Java's names. Those of TLS 1.3 have no `WITH`.
             let old = names.filter(|name| name.contains("_WITH_"));
-            let old = old
-                .map(openssl::ssl::cipher_name)
-                .filter(|name| *name != "(NONE)");
+            let old = old.map(openssl::ssl::cipher_name).filter(|name| *name != "(NONE)");
             native.set(key, old.chain([NO_TLS_1_2]).collect::<Vec<_>>().join(":"));
         } else {
             native.set(key, suites.text());
         }
     }
     if let Some(versions) = settings.take("ssl.enabled.protocols")? {
-        match (
-            versions.text().contains("TLSv1.2"),
-            versions.text().contains("TLSv1.3"),
-        ) {
+        match (versions.text().contains("TLSv1.2"), versions.text().contains("TLSv1.3")) {
             (true, _) => {}
             (false, true) => native.set(key, NO_TLS_1_2),
             (false, false) => {

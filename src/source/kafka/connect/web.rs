@@ -37,21 +37,14 @@ pub fn send(
     }
     let mut headers = List::new();
     for (name, value) in request.headers() {
-        headers.append(&format!(
-            "{name}: {}",
-            String::from_utf8_lossy(value.as_bytes())
-        ))?;
+        headers.append(&format!("{name}: {}", String::from_utf8_lossy(value.as_bytes())))?;
     }
     easy.http_headers(headers)?;
     let mut body = Vec::new();
     let mut transfer = easy.transfer();
     transfer.write_function(|data| {
         body.extend_from_slice(data);
-        Ok(if body.len() > MAX_ANSWER {
-            0
-        } else {
-            data.len()
-        })
+        Ok(if body.len() > MAX_ANSWER { 0 } else { data.len() })
     })?;
     transfer.perform()?;
     drop(transfer);

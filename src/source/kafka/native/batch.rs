@@ -65,10 +65,7 @@ impl Batch {
                 client_id: text(member.client_id),
                 host: text(member.client_host),
                 subscription: items(member.member_metadata.cast(), member.member_metadata_size),
-                assignment: items(
-                    member.member_assignment.cast(),
-                    member.member_assignment_size,
-                ),
+                assignment: items(member.member_assignment.cast(), member.member_assignment_size),
             });
             Some(BatchGroup {
                 id: text((*group).group),

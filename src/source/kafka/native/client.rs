@@ -111,10 +111,7 @@ impl Client {
             let queue = sys::rd_kafka_queue_new(self.pointer());
             Owned::new(queue, sys::rd_kafka_queue_destroy)
         };
-        Queue {
-            client: self,
-            queue,
-        }
+        Queue { client: self, queue }
     }
 }
 
@@ -166,11 +163,7 @@ impl<'a> Queue<'a> {
             }
             Owned::new(options, sys::rd_kafka_AdminOptions_destroy)
         };
-        call.send(&Outlet {
-            client,
-            options: options.pointer,
-            queue: self.queue.pointer,
-        });
+        call.send(&Outlet { client, options: options.pointer, queue: self.queue.pointer });
     }
 
     pub fn receive(&self, timeout: Duration) -> Option<Event<'a>> {

@@ -77,13 +77,8 @@ impl Call for DescribeTopics {
         let result = event.result(sys::rd_kafka_event_DescribeTopics_result)?;
         // SAFETY: the event owns all that is read here.
         unsafe {
-            let topics =
-                elements(sys::rd_kafka_DescribeTopics_result_topics, result).map(|topic| {
-                    (
-                        name(sys::rd_kafka_TopicDescription_name(topic)),
-                        layout(topic),
-                    )
-                });
+            let topics = elements(sys::rd_kafka_DescribeTopics_result_topics, result)
+                .map(|topic| (name(sys::rd_kafka_TopicDescription_name(topic)), layout(topic)));
             Ok(topics.collect())
         }
     }
@@ -265,13 +260,8 @@ impl Call for FetchRetention {
                 let policy = policy.ok_or(Code::BAD_REPLY)?;
                 Ok(retention(&policy, time.as_deref(), bytes.as_deref()))
             };
-            let topics =
-                elements(sys::rd_kafka_DescribeConfigs_result_resources, result).map(|topic| {
-                    (
-                        name(sys::rd_kafka_ConfigResource_name(topic)),
-                        settings(topic),
-                    )
-                });
+            let topics = elements(sys::rd_kafka_DescribeConfigs_result_resources, result)
+                .map(|topic| (name(sys::rd_kafka_ConfigResource_name(topic)), settings(topic)));
             Ok(topics.collect())
         }
     }
