@@ -39,6 +39,9 @@ impl Yardstick {
                 format!("No assignor gets the peak below {floor}: {hot} alone takes that.")
             }
             (None, Unit::Partitions) => format!("No assignor gets the peak below {floor}."),
+            (None, Unit::Records) if self.by_load <= self.floor * 1.02 => {
+                format!("The lowest peak that any assignor could reach is {floor}.")
+            }
             (None, Unit::Records) => format!(
                 "No assignor gets the peak below {floor}; one that weighs traffic reaches {}.",
                 rate(self.by_load)

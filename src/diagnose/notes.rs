@@ -25,6 +25,13 @@ pub(super) fn blindness(view: &GroupView) -> Option<String> {
     }
     match view.kind {
         GroupKind::Share => Some("A share group: its lag is not visible".into()),
+        GroupKind::Coordination(_) => None,
+        _ if view.partitions.is_empty() && !view.unread_topics.is_empty() => {
+            Some("Its topics do not exist".into())
+        }
+        _ if view.flow.lag.is_none() && view.flow.unknown_lags == 0 => Some(
+            "No commits are visible. Kafka hides those on topics that we may not describe".into(),
+        ),
         _ if view.flow.lag.is_none() && view.flow.unknown_lags > 0 => {
             Some("No commits yet, so its lag is unknown".into())
         }

@@ -209,4 +209,15 @@ mod tests {
         assert!(rig.run(120).findings().is_empty());
         assert_eq!(rig.diagnosis().health, Health::Silenced);
     }
+
+    #[test]
+    fn what_cannot_be_seen_is_neither_zero_nor_healthy() {
+        let mut rig = Rig::new(Range, &[2], 1);
+        rig.partitions[0].end += 500.0;
+        assert_eq!(rig.run(1).view().flow.behind, None);
+
+        let mut rig = Rig::new(Range, &[], 0);
+        assert_eq!(rig.run(1).view().flow.lag, None);
+        assert_eq!(rig.diagnosis().health, Health::Unknown);
+    }
 }

@@ -86,7 +86,7 @@ impl Flow {
     /// The flow of independent parts together. Parts of unknown lag are counted and left out.
     pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
         let add = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
-        let mut known = false;
+        let (mut known, mut undated) = (false, false);
         let mut unknown_in_rate = None;
         let mut total = Self {
             lag: Some(0),
@@ -109,10 +109,15 @@ impl Flow {
             total.out_rate = add(total.out_rate, part.out_rate);
             total.trend = add(total.trend, part.trend);
             total.behind = total.behind.max(part.behind);
+            undated |= lag > 0 && part.behind.is_none_or(|age| age.at_least);
             total.clears_in = total.clears_in.max(part.clears_in);
             if part.pace.urgency() > total.pace.urgency() {
                 total.pace = part.pace;
             }
+        }
+        if undated {
+            let bound = total.behind.filter(|age| !age.span.is_zero());
+            total.behind = bound.map(|age| Age { at_least: true, ..age });
         }
         if !known && total.unknown_lags > 0 {
             return Self {

@@ -10,7 +10,7 @@ use super::topic_log::{PartitionLog, TopicLog};
 use super::{
     Age, Capacity, Flow, GroupView, MemberView, Pace, PartitionView, RESTING_LAG, Topics, Wait,
 };
-use crate::model::{Leader, Name, Obstacle, Time, Unknown};
+use crate::model::{GroupKind, Leader, Name, Obstacle, Time, Unknown};
 
 /// How long any consumer may be taken to be filling a batch.
 const FILLING: Duration = Duration::from_secs(100);
@@ -188,7 +188,9 @@ impl<'a> Survey<'a> {
             if partition.start.unwrap_or(0) == end {
                 keep_up(&mut partition.flow, 0);
             }
-            partition.waiting = self.wait_for_first_commit(ends);
+            // Consumers can take minutes to commit again on a recreated topic.
+            let is_new = topic.recreated.is_some_and(|then| at.since(then) < 3 * FILLING);
+            partition.waiting = self.wait_for_first_commit(ends).filter(|_| !is_new);
             return None;
         };
         let lag = end.saturating_sub(committed).max(0) as u64;
@@ -335,7 +337,10 @@ impl<'a> Survey<'a> {
             let unowned = view.partitions.iter().any(|p| p.owner.is_none()).then_some(&unowned);
             Flow::sum(working.map(|member| &member.flow).chain(unowned))
         };
-        if view.partitions.is_empty() && (view.problem.is_some() || !view.unread_topics.is_empty())
+        // Missing rights filter commits silently, so a group that shows nothing may still lag.
+        let hidden = view.members.is_empty() && !matches!(view.kind, GroupKind::Coordination(_));
+        if view.partitions.is_empty()
+            && (hidden || view.problem.is_some() || !view.unread_topics.is_empty())
         {
             view.flow = Flow::default();
         }

@@ -161,7 +161,9 @@ impl PartitionLog {
         // Traffic inside a wide bracket is unknown, so only its near side is certain.
         let narrow =
             |before: &Mark| after.at.since(before.at) <= (least / 4).max(Duration::from_secs(35));
-        match before.filter(narrow) {
+        // The runs of pasted text are a millisecond apart, which is no time.
+        let timed = |before: &Mark| now.since(before.at) > Duration::from_millis(50);
+        match before.filter(narrow).filter(timed) {
             Some(before) => {
                 let share = (after.offset.abs_diff(offset) - 1) as f64
                     / after.offset.abs_diff(before.offset) as f64;

@@ -27,8 +27,15 @@ impl GroupPart<'_> {
     /// `said_above` tells the rules whose cause the report has given for the whole cluster.
     pub fn blocks(&self, said_above: impl Fn(&str) -> bool) -> Vec<Block> {
         let (view, diagnosis) = (&self.view, &self.summary.diagnosis);
+        // Waiting adds nothing to pasted text, so what it proves comes first.
+        let pasted = self.report.watched_since().is_none();
+        let proven = diagnosis
+            .findings
+            .first()
+            .filter(|_| pasted && diagnosis.health == diagnose::Health::TooEarly);
+        let health = proven.map_or(diagnosis.health, |finding| finding.severity.into());
         let mut blocks = vec![
-            Block::Subject(diagnosis.health, view.id.to_string()),
+            Block::Subject(health, view.id.to_string()),
             Block::Lead(diagnosis.summary.clone()),
         ];
         let findings = diagnosis.findings.iter();
@@ -36,7 +43,7 @@ impl GroupPart<'_> {
         let deadlines = findings.filter_map(|finding| finding.urgent.as_deref());
         let urgent = (losses.chain(deadlines)).find(|f| !diagnosis.summary.contains(&f.title));
         blocks.extend(urgent.map(|finding| Block::Lead(finding.title.clone())));
-        blocks.push(Block::Lines(self.facts()));
+        blocks.extend(self.summary.pulse.map(|_| Block::Lines(self.facts())));
         let mut load = Some(self.load());
         let causes = diagnosis.findings.chunk_by(|_, next| next.caused_by.is_some());
         for (index, chain) in causes.enumerate() {
@@ -59,7 +66,7 @@ impl GroupPart<'_> {
         blocks.extend(self.outcome());
         blocks.extend(list("Unread", unread(view)));
         // Beside an alarm, the rules that are still waiting are noise.
-        if diagnosis.health < diagnose::Health::Warning || self.report.in_full {
+        if diagnosis.health < diagnose::Health::Warning && proven.is_none() || self.report.in_full {
             let pending = diagnosis.pending.iter();
             blocks.extend(list(
                 "Too early",
@@ -197,7 +204,15 @@ impl GroupPart<'_> {
         moments.extend(events[earlier..].iter().map(|event| (event.at, event.change.to_string())));
         for episode in monitor.episodes(id).iter().filter(|episode| episode.opened <= now) {
             let rule = episode.finding.rule;
-            moments.push((episode.finding.since, format!("began: {}", titled(&episode.finding))));
+            let reported = if episode.opened > episode.finding.since {
+                format!("; reported at {}", episode.opened)
+            } else {
+                String::new()
+            };
+            moments.push((
+                episode.finding.since,
+                format!("began: {}{reported}", titled(&episode.finding)),
+            ));
             let cleared = episode.cleared.filter(|at| *at <= now);
             moments.extend(cleared.map(|at| (at, format!("cleared: {rule}"))));
         }

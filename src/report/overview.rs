@@ -75,20 +75,23 @@ pub fn document(report: &Report, purpose: Purpose) -> Vec<Block> {
     for (heading, groups) in ["Cannot tell", "Worth knowing", "No finding"].iter().zip(&calm) {
         blocks.extend(list(report, heading, groups));
     }
-    let needs_brokers = blocks.iter().any(|block| {
-        matches!(block, Block::Steps(steps) if steps.iter().flat_map(|step| &step.code).any(|code| code.contains("$BOOTSTRAP")))
-    });
     let notes = report.origin.notes.iter();
     let requests: Vec<Step> = notes.filter_map(|note| request(report.origin, note)).collect();
     if !requests.is_empty() {
         blocks.extend([Block::Heading("To learn more".into()), Block::Steps(requests)]);
     }
+    let needs_brokers = blocks.iter().any(|block| {
+        matches!(block, Block::Steps(steps) if steps.iter().flat_map(|step| &step.code).any(|code| code.contains("$BOOTSTRAP")))
+    });
     let hints = [
         (
             more_to_say,
             "Add -g GROUP for another group's evidence and steps, or --all for every one.",
         ),
-        (needs_brokers, "Before you run a command above, set BOOTSTRAP to a broker's host:port."),
+        (
+            needs_brokers,
+            "Before you run a command above, set BOOTSTRAP to a broker's host:port, and add your --command-config if it needs a login.",
+        ),
     ];
     let hints: Vec<String> = hints.iter().filter(|hint| hint.0).map(|hint| hint.1.into()).collect();
     blocks.extend((!hints.is_empty()).then_some(Block::Footer(hints)));

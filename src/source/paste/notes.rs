@@ -136,7 +136,7 @@ impl Text<'_> {
             !is_empty && snapshots.last().is_some_and(|last| last.summary.is_none())
         });
         let blocks = [
-            (lacks_offsets, "each partition's offsets and owner", ""),
+            (lacks_offsets, "both the offsets and the owner of each partition", ""),
             (lacks_members, "idle members", " --members"),
             (lacks_state, "the assignor or the state", " --state"),
         ];

@@ -119,7 +119,9 @@ fn by_rank<'a>(today: &'a Plan, plan: &'a Plan, rows: usize) -> Vec<Row<'a>> {
             _ => "  ·".into(),
         };
         let pick = |members: &Vec<&'a Share>| {
-            members.get(members.len().saturating_sub(1) * row / last).copied()
+            // A plan with few members leaves rows empty, or it would seem to have more.
+            let sampled = members.len().saturating_sub(1) * row / last;
+            members.get(if members.len() <= last { row } else { sampled }).copied()
         };
         (label, [pick(&ranked[0]), pick(&ranked[1])])
     };

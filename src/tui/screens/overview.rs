@@ -61,7 +61,8 @@ fn flow(group: &GroupSummary) -> Flow {
 /// Backlogs within a factor of two tie, so that rows do not swap under the user at each commit.
 fn gravity(store: &Store, group: &GroupSummary) -> (Health, bool, Option<u32>) {
     let (diagnosis, flow) = (&group.diagnosis, flow(group));
-    let matters = diagnosis.health >= Health::Warning || flow.pace == Pace::Draining;
+    let matters = diagnosis.health >= Health::Warning
+        || !matches!(flow.pace, Pace::KeepingUp | Pace::Unknown);
     let size = flow.lag.filter(|_| matters).and_then(u64::checked_ilog2);
     (store.health(diagnosis.health, group), loses_data(group), size)
 }
@@ -123,7 +124,9 @@ impl Overview {
             None => format!("Reading the groups of {}…", store.origin.label),
             Some(_) if !filter.is_empty() => "No group matches the filter. Esc clears it.".into(),
             Some(_) if store.outage().is_some() => "Nothing could be read. Still trying…".into(),
-            Some(_) if store.overview().is_empty() => "No consumer groups found.".into(),
+            Some(_) if store.overview().is_empty() => {
+                "No consumer groups found. Kafka hides those that we may not describe.".into()
+            }
             Some(_) => "No group is in trouble. p shows them all.".into(),
         }
     }
