@@ -95,7 +95,7 @@ mod tests {
     }
 
     #[test]
-    fn a_busy_group_gets_a_first_look_and_one_with_nothing_waiting_one_poll() {
+    fn a_busy_group_gets_a_first_look_and_a_quiet_one_a_second_poll() {
         let group = |rate: u32| {
             let text = format!(
                 "topic = [{{ name = 't', rate = {rate} }}]\n\
@@ -105,7 +105,7 @@ mod tests {
             simulation.advance(Duration::from_millis(60_700));
             watch(simulation)
         };
-        assert_eq!(group(0), (0, Health::Healthy));
+        assert_eq!(group(0), (2, Health::Healthy));
         assert_eq!(group(100), (30, Health::Healthy));
     }
 }
