@@ -4,7 +4,9 @@ use std::cell::OnceCell;
 use std::time::Duration;
 
 use super::{Confidence, Finding, Severity, Thresholds};
-use crate::history::{Event, Flow, GroupView, MemberView, Pace, PartitionView, Placement, Pulse};
+use crate::history::{
+    Change, Event, Flow, GroupView, MemberView, Pace, PartitionView, Placement, Pulse,
+};
 use crate::model::figures::{count, rate, span, trend};
 use crate::model::{GroupState, PartitionId, Roster, Time};
 
@@ -169,9 +171,21 @@ impl<'a> Case<'a> {
     pub fn falls_behind(&self, flow: &Flow) -> bool {
         match flow.pace {
             Pace::Growing(_) | Pace::Holding if self.alarmed => true,
+            Pace::Growing(_) | Pace::Unknown if self.is_outrun_by_retention(flow) => true,
             Pace::Growing(grown) => grown >= self.growth_needed(flow),
             _ => false,
         }
+    }
+
+    /// Each skip over deleted records starts the measuring anew, so growth never gets to last.
+    /// But a loss is no burst, and the rates since the last skip are enough.
+    fn is_outrun_by_retention(&self, flow: &Flow) -> bool {
+        let lost = |event: &Event| matches!(event.change, Change::Overtaken { .. });
+        let too_slow = flow
+            .out_rate
+            .zip(flow.in_rate)
+            .is_some_and(|(out, into)| 0.0 < out && out < 0.8 * into);
+        too_slow && self.events_within(self.limits.growth_for * 2).iter().any(lost)
     }
 
     /// The members whose growing backlog is still unexplained.

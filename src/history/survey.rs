@@ -379,6 +379,8 @@ impl<'a> Survey<'a> {
             (Pace::KeepingUp | Pace::Holding, Some(rate), Some(&(_, top))) if top >= rate => {
                 Capacity::Measured(top)
             }
+            // Its rate may now span a rebalance, or a skip over deleted records.
+            (Pace::Unknown, _, Some(&(_, top))) => Capacity::Measured(top),
             (_, Some(rate), _) if rate > 0.0 => Capacity::AtLeast(rate),
             _ => Capacity::Unknown,
         }

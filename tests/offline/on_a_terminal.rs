@@ -14,7 +14,7 @@ fn the_dashboard_takes_its_data_from_a_pipe_and_its_keys_from_the_terminal() {
         let mut terminal = Terminal::run(Command::new("bash").args(["-c", script, binary, file]));
         terminal.wait_for(group);
         terminal.press("2");
-        terminal.wait_for("COMMITTED");
+        terminal.wait_for("OWNER");
         terminal.press("q");
         assert_eq!(terminal.exit_code_once_restored(), 0);
     }
