@@ -15,6 +15,8 @@ use crate::model::{Description, GroupSample, Name, Reading, Sample, Time, TopicS
 
 /// A new chapter forgets the groups and members that are gone, so memory stays flat.
 const CHAPTER: Duration = Duration::from_secs(600);
+/// Quiet groups take turns, so it takes this long to see how large a table the cluster needs.
+const ROLL_CALL: Duration = Duration::from_secs(32);
 
 #[derive(Default)]
 pub struct Encoder {
@@ -71,7 +73,9 @@ impl Encoder {
         }
         if opens_chapter {
             chapter.opened = sample.at;
-            chapter.stale_at = 3 * entries.len() + (1 << 20);
+        }
+        if sample.at.since(chapter.opened) <= ROLL_CALL {
+            chapter.stale_at = 3 * chapter.table_bytes + (1 << 20);
         }
         let frame = self.packer.pack(&Frame::Sample(wire::Sample {
             opens_chapter,
@@ -164,5 +168,30 @@ impl Chapter {
                 out.put(stable, offset.wrapping_sub(end_offset));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::GroupSample;
+
+    #[test]
+    fn groups_that_take_turns_do_not_make_a_chapter_stale() {
+        let mut encoder = Encoder::default();
+        let opens = (0..60).filter(|poll| {
+            let group = |number: i64| GroupSample {
+                id: format!("{:0>200}", poll % 15 * 1000 + number).into(),
+                coordinator: None,
+                description: Ok(Default::default()),
+                commits: Ok(Vec::new()),
+            };
+            let sample = Sample {
+                groups: (0..1000).map(group).collect(),
+                ..Sample::empty(Time(poll * 2000))
+            };
+            encoder.encode(&sample).unwrap().opens_chapter
+        });
+        assert_eq!(opens.count(), 1);
     }
 }
