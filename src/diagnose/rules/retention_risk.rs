@@ -229,11 +229,12 @@ mod tests {
     fn a_loss_is_critical_while_it_lasts_and_info_afterwards() {
         let mut rig = behind(600);
         rig.run(20).partitions[0].start = 12_000;
-        assert_eq!(rig.run(6).findings()[0], "retention-risk critical");
-        assert_eq!(
-            rig.run(60).findings(),
-            ["under-provisioned warning", "retention-risk critical"]
-        );
+        for seconds in [6, 60] {
+            assert_eq!(
+                rig.run(seconds).findings(),
+                ["under-provisioned warning", "retention-risk critical"]
+            );
+        }
         assert!(rig.diagnosis().summary.starts_with("Records are being lost"));
         rig.members[0].speed = 200.0;
         assert_eq!(rig.run(200).findings(), ["retention-risk info"]);
